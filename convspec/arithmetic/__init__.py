@@ -1,0 +1,1 @@
+"""Convolution arithmetic in plain integers. Imports nothing else from the package."""

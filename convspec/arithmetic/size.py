@@ -1,0 +1,81 @@
+"""A size that knows both its value and how it follows the input's axes."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from convspec.arithmetic.formula import Formula
+
+
+class Size:
+    """`value` is the size at the declared input. Each formula says how it changes with one input
+    axis while the others stay as declared. Only a flatten or a reshape gives it more than one."""
+
+    __slots__ = ("formulas", "value")
+
+    def __init__(self, value: int, formulas: tuple[Formula, ...] = ()) -> None:
+        self.value = value
+        self.formulas = formulas
+
+    @property
+    def dynamic(self) -> bool:
+        return any(formula.axis.dynamic for formula in self.formulas)
+
+    def __add__(self, other: "Size | int") -> "Size":
+        if isinstance(other, Size):
+            formulas = (self + other.value).formulas + (other + self.value).formulas
+            return Size(self.value + other.value, _distinct(formulas))
+        if other == 0:
+            return self
+        return Size(self.value + other, tuple([each.plus(other) for each in self.formulas]))
+
+    def __sub__(self, amount: int) -> "Size":
+        return self + -amount
+
+    def __mul__(self, other: "Size | int") -> "Size":
+        if isinstance(other, Size):
+            # A size that has already failed may be below 1, and formulas must not decrease.
+            formulas = (self * max(other.value, 1)).formulas + (other * max(self.value, 1)).formulas
+            return Size(self.value * other.value, _distinct(formulas))
+        if other == 1:
+            return self
+        return Size(self.value * other, tuple([each.times(other) for each in self.formulas]))
+
+    def __floordiv__(self, divisor: int) -> "Size":
+        if divisor == 1:
+            return self
+        return Size(self.value // divisor, tuple([each.over(divisor) for each in self.formulas]))
+
+    def __repr__(self) -> str:
+        return f"Size({self.value}, {[str(formula) for formula in self.formulas]})"
+
+
+class Condition(NamedTuple):
+    """low <= left - right <= high, or else, with `broadcasts`, right == 1.
+
+    `keeps_shape` marks a size that is held at its declared value, because weights depend on it.
+    """
+
+    left: Size
+    right: Size
+    low: int
+    high: int | None
+    broadcasts: bool = False
+    keeps_shape: bool = False
+
+    @property
+    def holds(self) -> bool:
+        gap = self.left.value - self.right.value
+        within = self.low <= gap and (self.high is None or gap <= self.high)
+        return within or (self.broadcasts and self.right.value == 1)
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    total = Size(1)
+    for size in sizes:
+        total = total * size
+    return total
+
+
+def _distinct(formulas: tuple[Formula, ...]) -> tuple[Formula, ...]:
+    """One formula for each way of changing, so that a long chain of joins stays small."""
+    return tuple({(each.axis, each.divisions): each for each in formulas}.values())
