@@ -1,0 +1,73 @@
+"""Everything that `check` does, from a spec's text to its graph and diagnostics."""
+
+from typing import NamedTuple
+
+from convspec import limits
+from convspec.analysis import expectations, lints
+from convspec.diagnostics import Diagnostic, Source, Span, SpecError
+from convspec.graph import Graph, Node
+from convspec.layers.assemble import Assembly, assemble
+from convspec.spec import yaml_reader
+from convspec.spec.document import Document, Overrides
+
+_MOST_FAILURES_TO_TRACE = 10
+
+
+class Checked(NamedTuple):
+    """`whole` is true when every layer expanded, even if the declared size then failed."""
+
+    document: Document
+    graph: Graph
+    diagnostics: list[Diagnostic]
+    whole: bool
+
+
+def check(source: Source, overrides: Overrides) -> Checked:
+    """Raises only where there is no graph at all: bad YAML, a limit, a block that calls itself."""
+    found: list[Diagnostic] = []
+    try:
+        assembly = assemble(yaml_reader.parse(source, found), overrides)
+    except SpecError as problem:
+        raise SpecError(_in_order(found + problem.diagnostics)) from None
+    found += assembly.problems
+    whole = all(each.code == "expect-failed" for each in found)
+    failures = _size_failures(assembly)
+    sound = whole and not failures
+    if sound:
+        found += expectations.unmet(assembly.graph, assembly.document)
+    found += failures + lints.warnings(assembly.graph, sound)
+    return Checked(assembly.document, assembly.graph, _in_order(found), whole)
+
+
+def _size_failures(assembly: Assembly) -> list[Diagnostic]:
+    failed: dict[Span, tuple[Node, Diagnostic]] = {}
+    for node in assembly.graph.nodes:
+        if node.failure:
+            failed.setdefault(node.scope.span, (node, node.failure))
+    if not failed:
+        return []
+    from convspec.analysis.mismatch import branches, explained
+    from convspec.analysis.repairs import Repairer
+
+    repairer, diagnostics = Repairer(assembly), []
+    new_sizes, offer = repairer.new_sizes()
+    for index, (node, failure) in enumerate(failed.values()):
+        parted = branches(assembly.graph, node) if index < _MOST_FAILURES_TO_TRACE else None
+        edits = repairer.edits(node, parted) if failure.code != "channel-mismatch" else []
+        offers = [offer] * bool(new_sizes) + [edit.text for edit in edits]
+        help = "\n".join(offers) or failure.help
+        diagnostics.append(
+            explained(node, failure._replace(help=help, repairs=(*new_sizes, *edits)), parted)
+        )
+    return diagnostics
+
+
+def _in_order(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+    unique = {(each.code, each.span, each.message): each for each in diagnostics}
+    ordered = sorted(unique.values(), key=lambda each: (each.line or 0, each.column or 0))
+    if len(ordered) > limits.REPORTED_ERRORS:
+        message = f"the number of diagnostics is past the limit of {limits.REPORTED_ERRORS}"
+        severe = any(each.severity == "error" for each in ordered)
+        ordered = sorted(ordered, key=lambda each: each.severity)[: limits.REPORTED_ERRORS]
+        ordered += [Diagnostic("limit-exceeded", message, "mend these, and check again")] * severe
+    return ordered

@@ -1,0 +1,155 @@
+"""Warnings: what runs, but is probably a mistake."""
+
+from collections.abc import Iterable, Iterator
+from math import gcd
+
+from convspec.analysis.coverage import dropped_border, gridding
+from convspec.arithmetic.window import Window
+from convspec.diagnostics import Diagnostic, Span
+from convspec.diagnostics.wording import quoted, shape_text
+from convspec.graph import Graph, Node, Parameter, ops
+
+Finding = tuple[Node, Diagnostic]
+_COLOURS = (1, 3, 4)
+
+
+def warnings(graph: Graph, sound: bool) -> list[Diagnostic]:
+    """In a graph that is not `sound`, only an input's shape is judged: it may be the cause."""
+    findings: list[Iterable[Finding]] = [_odd_inputs(graph)]
+    if sound:
+        findings += [_unused(graph), _windows(graph), _stacked_linear(graph)]
+        findings += [dropped_border(graph), gridding(graph)]
+    unique: dict[tuple[str, Span], Diagnostic] = {}
+    for node, warning in (finding for group in findings for finding in group):
+        key = (warning.code, node.scope.span)
+        if key not in unique and not any(
+            warning.code in each.allow for each in node.scope.lineage()
+        ):
+            help = f"{warning.help}\nif it is meant, add `allow: {warning.code}` here"
+            unique[key] = node.scope.locate(warning._replace(help=help))
+    return list(unique.values())
+
+
+def _odd_inputs(graph: Graph) -> Iterator[Finding]:
+    for node in graph.inputs.values():
+        shape = node.shape
+        if node.is_tokens or len(shape) < 3:
+            continue
+        if (
+            shape[-1] in _COLOURS
+            and min(shape[-3:-1]) >= 8
+            and max(shape[-3:-1]) <= 4 * min(shape[-3:-1])
+        ):
+            batched = len(shape) == 4 and shape[0] == 1
+            message = f"{shape_text(shape)} looks channels-last" + ", with a batch axis" * batched
+            help = f"put the channels first: `{[shape[-1], *shape[batched:-1]]}`"
+            yield node, Diagnostic("channels-last", message, help, option="shape")
+        elif len(shape) == 4 and shape[1] in (1, 3) and min(shape[2:]) >= 8:
+            message = (
+                f"{shape_text(shape)} looks as if it has a batch axis; it is read as a 3-D volume"
+            )
+            help = f"leave the batch axis out: `{list(shape[1:])}`"
+            yield node, Diagnostic("batch-axis", message, help, option="shape")
+
+
+def _unused(graph: Graph) -> Iterator[Finding]:
+    used = {source for node in graph.nodes for source in node.inputs} | set(graph.outputs.values())
+    for node in graph.nodes:
+        if node not in used:
+            what = "the input" if node.scope.kind == "input" else "the output of"
+            message = f"{what} {quoted(node.scope.path)} is never used"
+            yield (
+                node,
+                Diagnostic(
+                    "unused-layer",
+                    message,
+                    "read it with `from` or a join, list it under `outputs`, or remove it",
+                ),
+            )
+
+
+def _windows(graph: Graph) -> Iterator[Finding]:
+    outputs = set(graph.outputs.values())
+    for node in graph.live:
+        if isinstance(node.op, ops.ConvTranspose):
+            yield from _checkerboard(node, node.op)
+        if not isinstance(node.op, ops.Conv | ops.Pool):
+            continue
+        source = node.inputs[0]
+        # A shortcut may skip cells that the main branch reads.
+        if (
+            (window := _skipping(node))
+            and source not in outputs
+            and all(map(_skipping, graph.readers[source]))
+        ):
+            message = f"with a stride of {window.stride}, this kernel never reads some of its input"
+            help = "use a kernel as large as the stride, with no dilation, or pool first"
+            yield node, Diagnostic("stride-skips-input", message, help, option="stride")
+        if isinstance(node.op, ops.Conv) and node.op.padding_mode != "zeros":
+            continue
+        for window, size, output in zip(
+            node.op.windows, source.shape[1:], node.shape[1:], strict=True
+        ):
+            window = window.at(size)
+            if window.taps(0)[-1] < 0 or window.taps(output - 1)[0] >= size:
+                message = (
+                    f"some outputs see only padding: it is {max(window.before, window.after)}, "
+                    f"and the kernel spans {window.span}"
+                )
+                yield (
+                    node,
+                    Diagnostic(
+                        "padding-only-output",
+                        message,
+                        f"use at most {window.span - 1}",
+                        option="padding",
+                    ),
+                )
+
+
+def _skipping(node: Node) -> Window | None:
+    if isinstance(node.op, ops.Conv | ops.Pool):
+        for window, output in zip(node.op.windows, node.shape[1:], strict=True):
+            phases = min(window.kernel, window.stride // gcd(window.stride, window.dilation))
+            if phases < window.stride and output > 1:
+                return window
+    return None
+
+
+def _checkerboard(node: Node, op: ops.ConvTranspose) -> Iterator[Finding]:
+    for window, size in zip(op.windows, node.inputs[0].shape[1:], strict=True):
+        uneven = window.kernel % window.stride or gcd(window.stride, window.dilation) > 1
+        if uneven and size > 1 and isinstance(op.weight, Parameter):
+            message = (
+                f"a kernel of {window.kernel} at a stride of {window.stride} overlaps unevenly, "
+                f"which draws a checkerboard"
+            )
+            help = "use a kernel that is a multiple of the stride, or `upsample` and then `conv`"
+            yield node, Diagnostic("checkerboard", message, help, option="kernel")
+
+
+def _stacked_linear(graph: Graph) -> Iterator[Finding]:
+    outputs = set(graph.outputs.values())
+    for node in graph.live:
+        if (form := _dense_form(node.op)) is None:
+            continue
+        source = node.inputs[0]
+        while source.op.passes_through and len(graph.readers[source]) == 1:
+            source = source.inputs[0]
+        if (
+            _dense_form(source.op) == form
+            and len(graph.readers[source]) == 1
+            and source not in outputs
+        ):
+            message = (
+                f"nothing stands between {quoted(source.scope.path)} and this layer, so the two "
+                f"are one linear map"
+            )
+            yield node, Diagnostic("stacked-linear", message, "put an activation between them")
+
+
+def _dense_form(op: ops.Op) -> tuple[int, ...] | None:
+    """The kernel of a learned, dense layer. Pairs that differ in it are usually a factorisation."""
+    if isinstance(op, ops.Linear) or (isinstance(op, ops.Conv) and op.groups == 1):
+        return op.weight.shape[2:] if isinstance(op.weight, Parameter) else None
+    return None

@@ -1,0 +1,228 @@
+"""Repairs for a size that fails. Each is applied and rechecked before it is offered."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from convspec.analysis import sizes
+from convspec.analysis.mismatch import Branches
+from convspec.arithmetic.formula import Axis
+from convspec.arithmetic.rule import describe
+from convspec.diagnostics import Repair, Source, Span, SpecError
+from convspec.diagnostics.wording import shape_text
+from convspec.graph import Graph, Node, Scope, ops
+from convspec.layers.assemble import Assembly, assemble
+from convspec.layers.items import Item
+from convspec.spec import yaml_reader
+from convspec.spec.models import InputAxis
+from convspec.spec.tree import to_data
+
+#: Each trial expands the whole network again, so a large one gets fewer.
+_NODES_TO_SPEND = 30_000
+_MOST_LAYERS_TO_TRY = 8
+
+
+class Repairer:
+    def __init__(self, assembly: Assembly) -> None:
+        self.assembly = assembly
+        self.graph = assembly.graph
+        self.trials = max(_NODES_TO_SPEND // len(self.graph.nodes), 2)
+
+    def new_sizes(self) -> tuple[list[Repair], str]:
+        """The nearest input sizes at which every layer works, and the help that offers them."""
+        conditions = sizes.conditions_of(self.graph.nodes)
+        valid = {axis: sizes.solve(conditions, axis) for axis in self.graph.axes}
+        nearest = {
+            axis: each.nearest(axis.size) for axis, each in valid.items() if not each.has(axis.size)
+        }
+        if not nearest or not all(nearest.values()):
+            return [], ""
+        repairs = []
+        for chosen in ({axis: near[end] for axis, near in nearest.items()} for end in (0, -1)):
+            shapes = {name: _shape(node, chosen) for name, node in self.graph.inputs.items()}
+            inputs = {name: "x".join(map(str, shape)) for name, shape in shapes.items()}
+            text = " and ".join(
+                shape_text(axis.size for axis in shape) for shape in shapes.values()
+            )
+            repair = Repair(text, inputs=inputs)
+            if repair not in repairs and (trial := self._try(repair)) and not _failures(trial):
+                repairs.append(repair)
+        rules = {axis.name: describe(valid[axis]) for axis in nearest}
+        rule = "; ".join(f"{name}: {each}" for name, each in rules.items())
+        if len(set(rules.values())) == 1 and len(rules) == len(valid):
+            rule = next(iter(rules.values()))
+        return (
+            repairs,
+            f"use an input of {' or '.join(each.text for each in repairs)} (valid sizes: {rule})",
+        )
+
+    def edits(self, node: Node, parted: Branches | None) -> list[Repair]:
+        """At most one working edit of each sort."""
+        if parted:
+            sorts = [self._likes, self._output_paddings, self._crops]
+            groups = [sort(node, parted) for sort in sorts]
+            groups.insert(2, self._paddings(parted.resizers[:_MOST_LAYERS_TO_TRY]))
+        else:
+            groups = [self._paddings([node])]
+        found = (
+            next((each for each in group if self._mends(each, node)), None) for group in groups
+        )
+        return list(filter(None, found))
+
+    def _try(self, repair: Repair) -> Graph | None:
+        """The repaired graph, unless the repair brings a mistake of its own."""
+        self.trials -= 1
+        if self.trials < 0:
+            return None
+        document = self.assembly.document
+        try:
+            tree = document.tree
+            if repair.spec:
+                tree = yaml_reader.parse(Source("repair", yaml_reader.to_yaml(repair.spec)), [])
+            trial = assemble(
+                tree, document.overrides._replace(inputs=repair.inputs or document.overrides.inputs)
+            )
+        except SpecError:
+            return None
+        before, after = (
+            [p for p in each.problems if p.code != "expect-failed"]
+            for each in (self.assembly, trial)
+        )
+        return trial.graph if len(after) <= len(before) else None
+
+    def _mends(self, repair: Repair, node: Node) -> bool:
+        """The line's error is gone, and any other was there before or was hidden behind one."""
+        if not (trial := self._try(repair)):
+            return False
+        ours, theirs = _without_crops(self.graph), _without_crops(trial)
+        if len(ours) != len(theirs) or any(
+            isinstance(each.op, ops.Crop) for each in _failures(trial)
+        ):
+            return False
+        return all(
+            old.broken and old.scope.span != node.scope.span
+            for old, new in zip(ours, theirs, strict=True)
+            if new.failure
+        )
+
+    def _likes(self, node: Node, parted: Branches) -> Iterator[Repair]:
+        for layer in parted.resizers[:_MOST_LAYERS_TO_TRY]:
+            if isinstance(layer.op, ops.ConvTranspose | ops.Resize) and len(layer.inputs) == 1:
+                drop = ("output_padding", "scale", "size")
+                for name in self._operand_names(node, parted):
+                    if name != "previous":
+                        yield self._with_option(layer.scope, "like", name, drop)
+
+    def _output_paddings(self, node: Node, parted: Branches) -> Iterator[Repair]:
+        left, right = (node.inputs[place].shape[1:] for place in parted.places)
+        for layer in parted.resizers[:_MOST_LAYERS_TO_TRY]:
+            if (
+                isinstance(op := layer.op, ops.ConvTranspose)
+                and len(layer.inputs) == 1
+                and len(left) == len(op.windows)
+            ):
+                for sign in (1, -1):
+                    extras = [
+                        now + sign * (a - b)
+                        for now, a, b in zip(op.output_padding, left, right, strict=True)
+                    ]
+                    if min(extras) >= 0:
+                        yield self._with_option(
+                            layer.scope,
+                            "output_padding",
+                            extras if len(set(extras)) > 1 else extras[0],
+                        )
+
+    def _paddings(self, layers: list[Node]) -> Iterator[Repair]:
+        candidates = [
+            each for each in layers if isinstance(each.op, ops.Conv | ops.Pool | ops.ConvTranspose)
+        ]
+        unpadded: dict[Span, Scope] = {}
+        for layer in candidates:
+            windows = getattr(layer.op, "windows", ())
+            if all(window.stride == 1 for window in windows):
+                unpadded[layer.scope.span] = layer.scope
+                yield self._with_option(layer.scope, "padding", "same")
+                continue
+            if isinstance(layer.op, ops.Pool):
+                yield self._with_option(layer.scope, "ceil_mode", True)
+            elif isinstance(layer.op, ops.Conv) and all(window.span % 2 for window in windows):
+                yield self._with_option(layer.scope, "padding", "half")
+            yield self._with_option(layer.scope, "padding", "same_upper")
+        if len(unpadded) > 1:
+            lines = ", ".join(str(line) for line in sorted({span.line for span in unpadded}))
+            items = [self.assembly.items[span] for span in unpadded]
+            changes = {id(item.tree): [_written(item, {"padding": "same"})] for item in items}
+            yield self._edit(f"set `padding: same` on the layers at lines {lines}", changes)
+
+    def _crops(self, node: Node, parted: Branches) -> Iterator[Repair]:
+        names = self._operand_names(node, parted)
+        if len(node.inputs) != 2 or len(names) != 2 or not node.scope.parent:
+            return
+        item = self.assembly.items[node.scope.span]
+        larger = int(node.inputs[1].shape[1:] > node.inputs[0].shape[1:])
+        crop, operands = (
+            {"from": names[larger], "like": names[1 - larger]},
+            ["previous", "previous"],
+        )
+        operands[1 - larger] = names[1 - larger]
+        text = f"put `- crop: {{like: {crop['like']}}}` before this layer"
+        if names[larger] == "previous":
+            del crop["from"]
+        else:
+            siblings = node.scope.parent.children
+            if crop["like"] == "previous" and (place := siblings.index(node.scope)):
+                operands[1 - larger] = siblings[place - 1].name
+            text = (
+                f"put `- crop: {{from: {crop['from']}, like: {crop['like']}}}` before this layer, "
+                f"and make it `{item.key.text}: [{', '.join(operands)}]`"
+            )
+        if operands[0] != operands[1]:
+            yield self._edit(
+                text, {id(item.tree): [{"crop": crop}, _written(item, {"of": operands})]}
+            )
+
+    @staticmethod
+    def _operand_names(node: Node, parted: Branches) -> list[str]:
+        written = list(node.scope.options.get("of", ()))
+        written = ["previous", *written] if len(written) == 1 else written
+        plain = len(written) == len(node.inputs) and not any("*" in name for name in written)
+        return [written[place] for place in parted.places] if plain else []
+
+    def _with_option(
+        self, scope: Scope, key: str, value: Any, drop: tuple[str, ...] = ()
+    ) -> Repair:
+        item = self.assembly.items[scope.span]
+        text = (
+            f"set `{key}: {str(value).lower() if value is True else value}` on the {scope.kind} "
+            f"at line {scope.span.line}"
+        )
+        text += "".join(f", in place of its `{each}`" for each in drop if each in item.options)
+        return self._edit(text, {id(item.tree): [_written(item, {key: value}, drop)]})
+
+    def _edit(self, text: str, changes: dict[int, list[Any]]) -> Repair:
+        return Repair(
+            text, spec=to_data(self.assembly.document.tree, changes) if self.trials > 0 else None
+        )
+
+
+def _written(item: Item, changes: dict[str, Any], drop: tuple[str, ...] = ()) -> dict[str, Any]:
+    entries = item.placement | item.options
+    options = {key: to_data(entry.value) for key, entry in entries.items() if key not in drop}
+    return {item.key.text: options | changes}
+
+
+def _shape(node: Node, chosen: dict[Axis, int]) -> list[InputAxis]:
+    axes = [size.formulas[0].axis for size in node.spatial]
+    spatial = [
+        InputAxis(chosen.get(axis, axis.size), axis.name if axis.dynamic else None) for axis in axes
+    ]
+    return spatial if node.is_tokens else [InputAxis(node.shape[0]), *spatial]
+
+
+def _failures(graph: Graph) -> list[Node]:
+    return [node for node in graph.nodes if node.failure]
+
+
+def _without_crops(graph: Graph) -> list[Node]:
+    """A repair adds no node but a crop, so these line up before and after it."""
+    return [node for node in graph.nodes if not isinstance(node.op, ops.Crop)]

@@ -1,0 +1,97 @@
+"""A summary as a table for the terminal, or in Markdown."""
+
+import re
+import textwrap
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from convspec.analysis.memory import TRAINING_METHOD
+from convspec.diagnostics.render import printable
+from convspec.diagnostics.table import table
+from convspec.diagnostics.wording import byte_size, shape_text, short_count
+
+if TYPE_CHECKING:
+    from convspec.analysis.summary import Row, Summary
+
+WIDTH = 100
+HEADERS = ("layer", "kind", "output", "params", "%", "MACs", "%", "field", "stride")
+
+
+def summary_table(summary: "Summary", depth: int | None, markdown: bool) -> str:
+    rows = [cells(row, summary) for row in summary.rows(depth)]
+    title = printable(f"{summary.name}: {_tensors(summary.inputs)} → {_tensors(summary.outputs)}")
+    lines = [f"{label:<12}{text}" for label, text in totals(summary)]
+    if markdown:
+        rows = [[_escaped(cell) for cell in row] for row in rows]
+        facts = "\n".join(f"- {label}: {text}" for label, text in totals(summary))
+        return "\n\n".join(
+            [f"**{_escaped(title)}**", table(HEADERS, rows, 3, markdown=True), facts]
+        )
+    _fit(rows)
+    if any(row.children for row in summary.rows(depth)):
+        lines.append("blocks are folded; a larger --depth opens them")
+    wrapped = (textwrap.fill(line, WIDTH, subsequent_indent=" " * 12) for line in lines)
+    return "\n\n".join([textwrap.fill(title, WIDTH), table(HEADERS, rows, 3), "\n".join(wrapped)])
+
+
+def cells(row: "Row", summary: "Summary") -> list[str]:
+    """A row's text under `HEADERS`."""
+    return [
+        printable(row.name),
+        printable(row.kind),
+        shape_text(row.shape) if row.shape else "",
+        f"{row.params:,}" if row.params else "",
+        _share(row.params, summary.params),
+        short_count(row.macs) if row.macs else "",
+        _share(row.macs, summary.macs),
+        _per_axis(row.receptive_field) if row.receptive_field else "all" if row.shape else "",
+        _per_axis(row.stride or ()),
+    ]
+
+
+def totals(summary: "Summary") -> list[tuple[str, str]]:
+    at_batch = f"at batch {summary.batch}"
+    return [
+        (
+            "parameters",
+            f"{summary.params:,} ({byte_size(summary.weight_bytes)} of weights in float32)",
+        ),
+        ("MACs", f"{summary.macs:,} for one sample"),
+        (
+            "inference",
+            f"{byte_size(summary.activation_bytes)} of activations at the peak, {at_batch}",
+        ),
+        ("training", f"about {byte_size(summary.training_bytes)} {at_batch}: {TRAINING_METHOD}"),
+    ]
+
+
+def _tensors(shapes: dict[str, tuple[int, ...]]) -> str:
+    named = len(shapes) > 1
+    return ", ".join(f"{name} " * named + shape_text(shape) for name, shape in shapes.items())
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{100 * part / whole:.1f}" if part else ""
+
+
+def _per_axis(values: Iterable[object]) -> str:
+    texts = [str(value) for value in values]
+    return "×".join(texts[:1] if len(set(texts)) == 1 else texts)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
+
+
+def _fit(rows: list[list[str]]) -> None:
+    """Shorten the names, then the kinds, until the table fits."""
+    widths = [
+        max(map(len, column))
+        for column in zip([f"{each}  " for each in HEADERS], *rows, strict=True)
+    ]
+    for column, least in ((0, 24), (1, 12), (0, 10), (1, 6)):
+        excess = sum(widths) + 2 * (len(widths) - 1) - WIDTH
+        width = widths[column] = min(widths[column], max(widths[column] - excess, least))
+        for row in rows:
+            if len(row[column]) > width:
+                row[column] = "…" + row[column][1 - width :]

@@ -1,0 +1,47 @@
+"""The ops: frozen, each with its shape rule and its cost. Back ends compute nothing else."""
+
+from typing import TypeAlias
+
+from convspec.graph.ops.joining import Concat, Elementwise
+from convspec.graph.ops.pointwise import (
+    Activation,
+    Affine,
+    BatchNorm,
+    ChannelScale,
+    Dropout,
+    Embedding,
+    Function,
+    GroupNorm,
+    Input,
+    LayerNorm,
+    Linear,
+    LocalResponseNorm,
+    Normalize,
+    PRelu,
+)
+from convspec.graph.ops.shaping import (
+    ChannelShuffle,
+    Crop,
+    Flatten,
+    Pad,
+    PixelShuffle,
+    PixelUnshuffle,
+    Reshape,
+    Resize,
+    Slice,
+)
+from convspec.graph.ops.windowed import AdaptivePool, Conv, ConvTranspose, Pool
+
+Op: TypeAlias = (
+    Activation | AdaptivePool | Affine | BatchNorm | ChannelScale | ChannelShuffle | Concat | Conv
+    | ConvTranspose | Crop | Dropout | Elementwise | Embedding | Flatten | GroupNorm | Input
+    | LayerNorm | Linear | LocalResponseNorm | Normalize | Pad | PixelShuffle | PixelUnshuffle
+    | Pool | PRelu | Reshape | Resize | Slice
+)  # fmt: skip
+
+__all__ = [
+    "Activation", "AdaptivePool", "Affine", "BatchNorm", "ChannelScale", "ChannelShuffle",
+    "Concat", "Conv", "ConvTranspose", "Crop", "Dropout", "Elementwise", "Embedding", "Flatten",
+    "Function", "GroupNorm", "Input", "LayerNorm", "Linear", "LocalResponseNorm", "Normalize",
+    "Op", "PRelu", "Pad", "PixelShuffle", "PixelUnshuffle", "Pool", "Reshape", "Resize", "Slice",
+]  # fmt: skip

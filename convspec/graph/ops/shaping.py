@@ -1,0 +1,179 @@
+"""Ops that move, add or drop values without a sliding window."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from math import prod
+from typing import Literal, TypeAlias
+
+from convspec.arithmetic.size import Size, product
+from convspec.arithmetic.window import Window
+from convspec.diagnostics import SpecError, error
+from convspec.diagnostics.wording import count, shape_text
+from convspec.graph.ops.base import BaseOp
+from convspec.graph.rules import Dims, Rules, dims_text, need_divisible, need_spatial
+
+PadMode: TypeAlias = Literal["zeros", "reflect", "replicate", "circular"]
+
+
+class Flatten(BaseOp):
+    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
+        return (product(inputs[0]),)
+
+
+class Reshape(BaseOp):
+    shape: tuple[int, ...]
+
+    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
+        total, known = product(inputs[0]), abs(prod(self.shape))
+        free = total // known if -1 in self.shape else Size(1)
+
+        def explain() -> SpecError:
+            message = f"cannot reshape {dims_text(inputs[0])} to {shape_text(self.shape)}"
+            relation = "which is not a multiple of" if -1 in self.shape else "not"
+            note = f"the input has {count(total.value, 'value')}, {relation} {known:,}"
+            return error("bad-reshape", message, notes=[note], option="shape")
+
+        rules.equal(total, free * known, explain)
+        return tuple(free if size == -1 else Size(size) for size in self.shape)
+
+
+class Pad(BaseOp):
+    amounts: tuple[tuple[int, int], ...]
+    mode: PadMode
+    value: float
+
+    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
+        channels, *sizes = inputs[0]
+        windows = [Window(1, before=before, after=after) for before, after in self.amounts]
+        for window, size in zip(windows, sizes, strict=True):
+            need_room_to_pad(size, window, self.mode, rules, "amount")
+        return (channels, *map(Window.output, windows, sizes))
+
+
+class Crop(BaseOp):
+    """Centred. With no `size`, a second input gives it."""
+
+    size: tuple[int, ...] | None
+
+    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
+        sizes, wanted = inputs[0][1:], _target(self.size, inputs)
+        message = f"cannot crop {dims_text(sizes)} to {dims_text(wanted)}, which is larger"
+        option = "size" if self.size else "like"
+        for size, target in zip(sizes, wanted, strict=True):
+            rules.at_least(size, target, lambda: error("input-too-small", message, option=option))
+        return (inputs[0][0], *wanted)
+
+
+class Resize(BaseOp):
+    """With no `scale` and no `size`, a second input gives the size."""
+
+    scale: tuple[float, ...] | None
+    size: tuple[int, ...] | None
+    mode: Literal["nearest", "linear"]
+    align_corners: bool
+
+    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
+        channels, *sizes = inputs[0]
+        if self.scale is None:
+            return (channels, *_target(self.size, inputs))
+        outputs = []
+        message = f"scaling {dims_text(tuple(sizes))} by {shape_text(self.scale)} leaves nothing"
+        for size, scale in zip(sizes, self.scale, strict=True):
+            ratio = as_ratio(scale)
+            exact = size * ratio.numerator // ratio.denominator
+            # PyTorch floors a float product, which can fall just short of a whole number.
+            outputs.append(Size(int(size.value * scale), exact.formulas))
+            rules.at_least(
+                outputs[-1], 1, lambda: error("input-too-small", message, option="scale")
+            )
+        return (channels, *outputs)
+
+
+class PixelShuffle(BaseOp):
+    factor: int
+
+    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
+        need_spatial(inputs[0])
+        channels, cells = rules.fixed(inputs[0][0]), self.factor ** (len(inputs[0]) - 1)
+        need_divisible(channels, cells, "channels", "factor")
+        return (Size(channels // cells), *(size * self.factor for size in inputs[0][1:]))
+
+
+class PixelUnshuffle(BaseOp):
+    factor: int
+
+    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
+        need_spatial(inputs[0])
+        channels, sizes = rules.fixed(inputs[0][0]), inputs[0][1:]
+        outputs = [size // self.factor for size in sizes]
+        message = f"{dims_text(sizes)} does not divide by {self.factor}"
+        for size, output in zip(sizes, outputs, strict=True):
+            rules.equal(
+                size, output * self.factor, lambda: error("not-divisible", message, option="factor")
+            )
+        return (Size(channels * self.factor ** len(sizes)), *outputs)
+
+
+class ChannelShuffle(BaseOp):
+    groups: int
+
+    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
+        need_divisible(rules.fixed(inputs[0][0]), self.groups, "channels", "groups")
+        return inputs[0]
+
+
+class Slice(BaseOp):
+    """The channels from `start` up to `stop`."""
+
+    start: int
+    stop: int
+
+    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
+        channels, *sizes = inputs[0]
+        message = f"cannot take channels {self.start} to {self.stop} of {channels.value}"
+        rules.at_least(
+            channels, self.stop, lambda: error("channel-mismatch", message, option="channels")
+        )
+        return (Size(self.stop - self.start), *sizes)
+
+
+def as_ratio(scale: float) -> Fraction:
+    """The fraction that a written scale stands for, such as 1/3 for 0.3333333333333333."""
+    return Fraction(scale).limit_denominator(10**9) or Fraction(scale)
+
+
+def need_room_to_pad(
+    size: Size, window: Window, mode: PadMode, rules: Rules, option: str = "padding"
+) -> None:
+    """Reflecting and wrapping copy from the input, and go round it at most once."""
+    if mode not in ("reflect", "circular"):
+        return
+    edge = int(mode == "reflect")
+
+    def explain() -> SpecError:
+        amount = max(window.at(size.value).before, window.at(size.value).after)
+        message = (
+            f"{mode} padding of {amount} needs a size of at least {amount + edge}, not {size.value}"
+        )
+        return error("input-too-small", message, option=option)
+
+    if window.same_upper:
+        # The larger side is half of the total, so the padded extent is at most three sizes.
+        rules.at_least((size - edge) * 3 + edge, window.extent(window.output(size)), explain)
+    else:
+        rules.at_least(size, max(window.before, window.after) + edge, explain)
+
+
+def need_like_rank(source: Dims, like: Dims) -> None:
+    if len(source) != len(like):
+        message = f"cannot take the size of {dims_text(like)} for {dims_text(source)}"
+        raise error(
+            "wrong-rank", message, notes=["they differ in their number of axes"], option="like"
+        )
+
+
+def _target(size: tuple[int, ...] | None, inputs: Sequence[Dims]) -> Dims:
+    if size:
+        return tuple(map(Size, size))
+    need_like_rank(*inputs)
+    return inputs[1][1:]

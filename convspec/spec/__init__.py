@@ -1,0 +1,1 @@
+"""Reading a spec: YAML with positions, expressions, and the models of the file."""

@@ -1,0 +1,92 @@
+"""The ways in which people trip over YAML, each named by its cause."""
+
+import re
+
+import yaml
+
+from convspec.diagnostics import Diagnostic, Label, Source, Span, error
+from convspec.diagnostics.wording import quoted
+from convspec.spec.tree import Scalar, Tree
+
+_QUOTE_HELP = 'inside {…} or […], put it in quotes, as in `channels: "max($a, 8)"`'
+_NO_SPACE = re.compile(r"([^\W\d]\w*):([^\s:/]\S*)")
+
+
+def span_of_first(source: Source, character: str) -> Span:
+    for number, line in enumerate(source.lines, 1):
+        if column := line.find(character) + 1:
+            return Span(source, number, column, number, column + 1)
+    return Span(source, 1, 1, 1, 1)
+
+
+def duplicate_key(key: Scalar, earlier: Scalar) -> Diagnostic:
+    labels = (Label(earlier.span, "first given here"), Label(key.span, "given again here"))
+    message = f"duplicate key {quoted(key.text)}"
+    return Diagnostic("duplicate-key", message, "keep one of them", key.span, labels=labels)
+
+
+def missing_space(text: str, span: Span) -> Diagnostic | None:
+    """YAML reads `kernel:3` as one word."""
+    if match := _NO_SPACE.search(text):
+        message = f"{quoted(match[0])} needs a space after the colon"
+        return Diagnostic(
+            "yaml-syntax", message, f"write {quoted(f'{match[1]}: {match[2]}')}", span
+        )
+    return None
+
+
+def refuse_split_brackets(children: list[Tree]) -> None:
+    """Inside {…} or […], YAML cuts `(3, 3)` and `max($a, 8)` in two at the comma."""
+    for child in children:
+        if (
+            isinstance(child, Scalar)
+            and child.plain
+            and child.text.count("(") > child.text.count(")")
+        ):
+            if child.text.startswith("(") and "$" not in child.text:
+                message = "YAML has no tuples: a list takes square brackets, not parentheses"
+                raise error("yaml-syntax", message, "write it as in `[3, 3]`", child.span)
+            message = f"this expression needs quotes: YAML ended it at {quoted(child.text)}"
+            raise error("yaml-syntax", message, _QUOTE_HELP, child.span)
+
+
+def explain_syntax_error(source: Source, problem: Exception) -> Diagnostic:
+    if not isinstance(problem, yaml.MarkedYAMLError) or not problem.problem_mark:
+        found = re.search(
+            "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]", source.text
+        )
+        span = span_of_first(source, found[0] if found else "")
+        return Diagnostic(
+            "yaml-syntax", "a spec cannot hold this control character", "remove it", span
+        )
+    number = min(problem.problem_mark.line + 1, len(source.lines))
+    column, line = problem.problem_mark.column + 1, source.lines[number - 1]
+    span = Span(source, number, column, number, column + 1)
+    context = problem.context or ""
+    if tab := re.match(r" *\t", line):
+        span = Span(source, number, tab.end(), number, tab.end() + 1)
+        return Diagnostic("yaml-syntax", "a tab is used as indentation", "indent with spaces", span)
+    if "flow" in context and "$" in line and line[column - 1 : column] in ("[", "'", '"', "]"):
+        message = "an expression with a bracket, a comma or a string needs quotes here"
+        return Diagnostic("yaml-syntax", message, _QUOTE_HELP, span)
+    if (
+        "$" in line
+        and re.search(r""":\s+['"[]""", line[: column - 1])
+        and "}" not in line[column - 1 : column]
+    ):
+        message = (
+            "an expression that starts with a quote or a bracket needs quotes around the whole"
+        )
+        return Diagnostic("yaml-syntax", message, "as in `\"'stage' + str($i)\"`", span)
+    opened = problem.context_mark.line + 1 if problem.context_mark else number
+    for near in (opened, number, number - 1):
+        text = "".join(source.lines[near - 1 : near]).split(" #")[0]
+        if (found := _NO_SPACE.search(text)) and not text.lstrip().startswith("#"):
+            place = Span(source, near, found.start() + 1, near, found.end() + 1)
+            return missing_space(found[0], place) or Diagnostic("yaml-syntax", text)
+    help = "check the indentation, and that each option has its own line or is inside {…}"
+    if problem.context_mark and ("flow" in context or "quoted" in context):
+        start = problem.context_mark.column + 1
+        span = Span(source, opened, start, opened, start + 1)
+        help = "close what opens here, and put a comma between its entries"
+    return Diagnostic("yaml-syntax", f"this is not valid YAML: {problem.problem}", help, span)
