@@ -1,0 +1,45 @@
+"""convspec: a compiler for convolutional networks. Start with `load`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from convspec.analysis.calculator import calc
+    from convspec.diagnostics import Diagnostic, SpecError
+    from convspec.diagnostics.codes import explain
+    from convspec.importer import import_onnx
+    from convspec.layers.schema import schema
+    from convspec.network import Network, load
+    from convspec.runtime.session import Session, open_model
+    from convspec.starter import new
+
+__version__ = "0.1.0"
+__all__ = [
+    "Diagnostic", "Network", "Session", "SpecError", "calc", "explain", "import_onnx", "load",
+    "new", "open_model", "schema",
+]  # fmt: skip
+
+_HOMES = {
+    "Diagnostic": "diagnostics",
+    "Network": "network",
+    "Session": "runtime.session",
+    "SpecError": "diagnostics",
+    "calc": "analysis.calculator",
+    "explain": "diagnostics.codes",
+    "import_onnx": "importer",
+    "load": "network",
+    "new": "starter",
+    "open_model": "runtime.session",
+    "schema": "layers.schema",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Names are imported on first use, so that each command starts with only what it needs."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'convspec' has no attribute {name!r}")
+    return getattr(import_module(f"convspec.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from convspec.cli import main
+
+raise SystemExit(main())

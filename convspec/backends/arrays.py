@@ -1,0 +1,24 @@
+"""The arrays behind a graph's parameters."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from convspec.graph import FixedFilter, Parameter
+
+Array: TypeAlias = NDArray[Any]
+#: An array for every parameter of a graph, by name, in its exact shape.
+Weights: TypeAlias = Mapping[str, Array]
+
+
+def array_of(tensor: Parameter | FixedFilter, weights: Weights) -> Array:
+    if isinstance(tensor, Parameter):
+        return weights[tensor.name]
+    return np.resize(np.array(tensor.values, np.float32), tensor.shape)
+
+
+def per_channel(values: Any, ndim: int) -> Array:
+    """Values shaped to broadcast over the channels of a batch that has `ndim` axes."""
+    return np.reshape(values, (-1,) + (1,) * (ndim - 2))

@@ -1,0 +1,135 @@
+"""Runs a graph op by op. Arrays are [batch, channels, *spatial], whatever their order in memory."""
+
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from typing import Any, assert_never
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from convspec.backends.arrays import Array, Weights, array_of, per_channel
+from convspec.backends.numpy import pointwise, shaping, windowed
+from convspec.graph import FixedFilter, Graph, Node, Parameter, ops
+
+_OPERATIONS = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
+
+
+class Interpreter:
+    """`dtype` is float32 or float64."""
+
+    def __init__(self, graph: Graph, weights: Weights, dtype: DTypeLike = np.float32) -> None:
+        self.graph = graph
+        self.weights = weights
+        self.dtype = np.dtype(dtype)
+        self._tensors: dict[Parameter | FixedFilter, Array] = {}
+
+    def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        wanted = set(self.graph.outputs.values())
+        values = {node: value for node, value in self.trace(inputs) if node in wanted}
+        return {
+            name: np.array(values[node], order="C") for name, node in self.graph.outputs.items()
+        }
+
+    def trace(self, inputs: Mapping[str, Array]) -> Iterator[tuple[Node, Array]]:
+        """Every live node with its value. A value is let go after its last reader."""
+        values: dict[Node, Array] = {}
+        for node in self.graph.live:
+            if isinstance(node.op, ops.Input):
+                values[node] = inputs[node.op.name].astype(
+                    np.int64 if node.is_tokens else self.dtype, copy=False
+                )
+            else:
+                values[node] = self.compute(node.op, *(values[source] for source in node.inputs))
+            yield node, values[node]
+            for source in set(node.inputs):
+                if self.graph.readers[source][-1] is node:
+                    del values[source]
+
+    def tensor(self, tensor: Parameter | FixedFilter) -> Array:
+        if tensor not in self._tensors:
+            self._tensors[tensor] = windowed.channels_innermost(
+                array_of(tensor, self.weights), self.dtype
+            )
+        return self._tensors[tensor]
+
+    @np.errstate(all="ignore")
+    def compute(self, op: ops.Op, x: Array, *others: Array) -> Any:
+        def each_channel(values: Parameter | tuple[float, ...] | None, default: float = 0) -> Any:
+            if values is None:
+                return default
+            array = (
+                self.tensor(values)
+                if isinstance(values, Parameter)
+                else np.array(values, self.dtype)
+            )
+            return per_channel(array, x.ndim)
+
+        like = others[0].shape[2:] if others else None
+        match op:
+            case ops.Input() | ops.Dropout():
+                return x
+            case ops.Normalize():
+                return (x - each_channel(op.mean)) / each_channel(op.std)
+            case ops.Conv():
+                y = windowed.conv(x, self.tensor(op.weight), op)
+                return np.add(y, each_channel(op.bias), out=y) if op.bias else y
+            case ops.ConvTranspose():
+                y = windowed.conv_transpose(x, self.tensor(op.weight), op, like)
+                return np.add(y, each_channel(op.bias), out=y) if op.bias else y
+            case ops.Linear():
+                return x @ self.tensor(op.weight).T + each_channel(op.bias)
+            case ops.Embedding():
+                return np.moveaxis(self.tensor(op.weight)[x], -1, 1)
+            case ops.Pool():
+                return windowed.pool(x, op)
+            case ops.AdaptivePool():
+                return windowed.adaptive_pool(x, op)
+            case ops.Activation():
+                return pointwise.activation(x, op)
+            case ops.PRelu():
+                return np.where(x >= 0, x, x * each_channel(op.weight))
+            case ops.ChannelScale():
+                return x * each_channel(op.weight)
+            case ops.Affine():
+                return pointwise.affine(x, each_channel(op.scale), each_channel(op.shift))
+            case ops.BatchNorm():
+                scale = each_channel(op.weight, 1) / np.sqrt(each_channel(op.variance) + op.eps)
+                return pointwise.affine(
+                    x, scale, each_channel(op.bias) - each_channel(op.mean) * scale
+                )
+            case ops.GroupNorm():
+                y = pointwise.standardized(x.reshape(len(x), op.groups, -1), 2, op.eps).reshape(
+                    x.shape
+                )
+                return pointwise.affine(y, each_channel(op.weight, 1), each_channel(op.bias))
+            case ops.LayerNorm():
+                y = pointwise.standardized(x, 1, op.eps)
+                return pointwise.affine(y, each_channel(op.weight, 1), each_channel(op.bias))
+            case ops.LocalResponseNorm():
+                return pointwise.local_response_norm(x, op)
+            case ops.Flatten():
+                return x.reshape(len(x), -1)
+            case ops.Reshape():
+                return x.reshape(len(x), *op.shape)
+            case ops.Pad():
+                return shaping.pad(x, op.amounts, op.mode, op.value)
+            case ops.Crop():
+                return shaping.crop(x, op.size or like or ())
+            case ops.Resize():
+                return shaping.resize(x, op, op.size or like)
+            case ops.PixelShuffle():
+                return shaping.pixel_shuffle(x, op.factor)
+            case ops.PixelUnshuffle():
+                return shaping.pixel_unshuffle(x, op.factor)
+            case ops.ChannelShuffle():
+                return (
+                    x.reshape(len(x), op.groups, -1, *x.shape[2:]).swapaxes(1, 2).reshape(x.shape)
+                )
+            case ops.Slice():
+                return x[:, op.start : op.stop]
+            case ops.Elementwise():
+                return reduce(_OPERATIONS[op.operation], others, x)
+            case ops.Concat():
+                return np.concatenate([x, *others], axis=1)
+            case _:
+                assert_never(op)

@@ -1,0 +1,78 @@
+"""Padding, cropping, resizing and rearranging."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from convspec.arithmetic.window import crop_start
+from convspec.backends.arrays import Array
+from convspec.graph import ops
+from convspec.graph.ops.shaping import PadMode
+
+_NUMPY_MODES: dict[str, Literal["reflect", "edge", "wrap"]] = {
+    "reflect": "reflect",
+    "replicate": "edge",
+    "circular": "wrap",
+}
+
+
+def pad(
+    x: Array, amounts: Sequence[tuple[int, int]], mode: PadMode = "zeros", value: float = 0
+) -> Array:
+    """The result has its channels innermost in memory, where the windows want them."""
+    if not any(map(any, amounts)):
+        return x
+    x = np.moveaxis(x, 1, -1)
+    if mode != "zeros":
+        return np.moveaxis(np.pad(x, [(0, 0), *amounts, (0, 0)], _NUMPY_MODES[mode]), -1, 1)
+    axes = list(zip(x.shape[1:-1], amounts, strict=True))
+    padded = np.full(
+        (len(x), *(size + sum(pair) for size, pair in axes), x.shape[-1]), value, x.dtype
+    )
+    padded[:, *(slice(before, before + size) for size, (before, _) in axes)] = x
+    return np.moveaxis(padded, -1, 1)
+
+
+def crop(x: Array, sizes: Sequence[int]) -> Array:
+    starts = map(crop_start, x.shape[2:], sizes)
+    return x[:, :, *(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))]
+
+
+def resize(x: Array, op: ops.Resize, sizes: Sequence[int] | None) -> Array:
+    """One axis at a time. Places are worked out in float32, as PyTorch's are, index for index."""
+    for index, size in enumerate(x.shape[2:]):
+        axis, scale = index + 2, op.scale[index] if op.scale else 0
+        output = sizes[index] if sizes else int(size * scale)
+        ratio = np.float32(1 / scale) if scale else np.float32(size) / np.float32(output)
+        positions = np.arange(output, dtype=np.float32)
+        if op.mode == "nearest":
+            x = x.take(np.minimum((positions * ratio).astype(int), size - 1), axis)
+        elif output != size:
+            if op.align_corners:
+                places = positions * (np.float32(size - 1) / np.float32(max(output - 1, 1)))
+            else:
+                places = np.maximum((positions + 0.5) * ratio - 0.5, 0)
+            below = np.minimum(places.astype(int), size - 1)
+            share = (places - below).astype(x.dtype).reshape(-1, *[1] * (x.ndim - 1 - axis))
+            x = (
+                x.take(below, axis) * (1 - share)
+                + x.take(np.minimum(below + 1, size - 1), axis) * share
+            )
+    return x
+
+
+def pixel_shuffle(x: Array, factor: int) -> Array:
+    sizes = x.shape[2:]
+    rank = len(sizes)
+    blocks = x.reshape(len(x), -1, *[factor] * rank, *sizes)
+    interleaved = np.moveaxis(blocks, range(2, 2 + rank), range(3, 2 + 2 * rank, 2))
+    return interleaved.reshape(len(x), -1, *(size * factor for size in sizes))
+
+
+def pixel_unshuffle(x: Array, factor: int) -> Array:
+    sizes = [size // factor for size in x.shape[2:]]
+    rank = len(sizes)
+    interleaved = x.reshape(*x.shape[:2], *(part for size in sizes for part in (size, factor)))
+    blocks = np.moveaxis(interleaved, range(3, 2 + 2 * rank, 2), range(2, 2 + rank))
+    return blocks.reshape(len(x), -1, *sizes)

@@ -1,0 +1,136 @@
+"""Each op as standard ONNX nodes."""
+
+from functools import reduce
+from typing import Any, assert_never
+
+import numpy as np
+
+from convspec.backends.arrays import Weights, per_channel
+from convspec.backends.onnx import pointwise, shaping, windowed
+from convspec.backends.onnx.emitter import Emitter
+from convspec.backends.onnx.steps import Program, Step, filters
+from convspec.backends.onnx.terms import Tensor
+from convspec.graph import Node, Parameter, ops
+
+
+def lower(program: Program, weights: Weights, emit: Emitter) -> dict[Node, str]:
+    """The portable model. Returns the name of each step's result."""
+    names: dict[Node, str] = {}
+    for step in program.steps:
+        names[step.result] = lower_step(step, [names[each] for each in step.inputs], weights, emit)
+    return names
+
+
+def lower_step(step: Step, names: list[str], weights: Weights, emit: Emitter) -> str:
+    node, op = step.node, step.node.op
+    if isinstance(op, ops.Input):
+        return op.name
+    emit.layer = node.scope.path
+    x, *others = (
+        Tensor(name, source.dims) for name, source in zip(names, step.inputs, strict=True)
+    )
+    like = others[0] if others else None
+
+    def stored(parameter: Parameter | None, default: float = 0, ndim: int = 2) -> Any:
+        if parameter is None:
+            return np.full(node.shape[0], default, np.float32)
+        array = per_channel(weights[parameter.name], ndim)
+        return emit.once((parameter, ndim), lambda: emit.constant(array, parameter.name))
+
+    ndim = len(node.shape) + 1
+    match op:
+        case ops.Conv():
+            return windowed.conv(emit, x, op, *stored_filters(step, weights, emit))
+        case ops.ConvTranspose():
+            return windowed.conv_transpose(emit, x, op, like, *stored_filters(step, weights, emit))
+        case ops.Linear():
+            return emit("Gemm", x.name, *stored_filters(step, weights, emit), transB=1)
+        case ops.Embedding():
+            table = emit.once(
+                op.weight, lambda: emit.weight(weights[op.weight.name], op.weight.name)
+            )
+            return emit.transpose(emit("Gather", table, x.name), 0, ndim - 1, *range(1, ndim - 1))
+        case ops.Pool():
+            return windowed.pool(emit, x, op)
+        case ops.AdaptivePool():
+            return windowed.adaptive_pool(emit, x, op)
+        case ops.Dropout():
+            return x.name
+        case ops.Activation():
+            return pointwise.activation(emit, x.name, op)
+        case ops.Normalize():
+            # The mean is never folded into a convolution: zero padding would then be wrong.
+            centred = emit("Sub", x.name, per_channel(op.mean, ndim))
+            return emit("Mul", centred, per_channel(np.reciprocal(op.std), ndim))
+        case ops.Affine():
+            return emit(
+                "Add", emit("Mul", x.name, per_channel(op.scale, ndim)), per_channel(op.shift, ndim)
+            )
+        case ops.ChannelScale():
+            return emit("Mul", x.name, stored(op.weight, ndim=ndim))
+        case ops.PRelu():
+            return emit("PRelu", x.name, stored(op.weight, ndim=ndim))
+        case ops.BatchNorm():
+            tensors = stored(op.weight, 1), stored(op.bias), stored(op.mean), stored(op.variance)
+            return emit("BatchNormalization", x.name, *tensors, epsilon=op.eps)
+        case ops.GroupNorm() if op.groups == node.shape[0] and x.rank:
+            return emit(
+                "InstanceNormalization",
+                x.name,
+                stored(op.weight, 1),
+                stored(op.bias),
+                epsilon=op.eps,
+            )
+        case ops.GroupNorm():
+            y = pointwise.group_norm(emit, x, op)
+            return (
+                emit("Add", emit("Mul", y, stored(op.weight, 1, ndim)), stored(op.bias, 0, ndim))
+                if op.weight
+                else y
+            )
+        case ops.LayerNorm():
+            return pointwise.layer_norm(emit, x, op.eps, stored(op.weight, 1), stored(op.bias))
+        case ops.LocalResponseNorm():
+            return pointwise.local_response_norm(emit, x, op)
+        case ops.Flatten():
+            return emit("Flatten", x.name)
+        case ops.Reshape():
+            return emit.reshape(
+                x.name, 0, *(-1 if size.dynamic else size.value for size in node.dims)
+            )
+        case ops.Pad():
+            return shaping.pad(emit, x, op.amounts, op.mode, op.value)
+        case ops.Crop():
+            return shaping.crop(emit, x, op, like)
+        case ops.Resize():
+            return shaping.resize(emit, x, op, like, node.shape[1:])
+        case ops.PixelShuffle():
+            return shaping.pixel_shuffle(emit, x, op.factor)
+        case ops.PixelUnshuffle():
+            return shaping.pixel_unshuffle(emit, x, op.factor)
+        case ops.ChannelShuffle():
+            return shaping.channel_shuffle(emit, x, op.groups)
+        case ops.Slice():
+            return emit("Slice", x.name, [op.start], [op.stop], [1])
+        case ops.Elementwise():
+            return reduce(lambda left, right: emit(op.operation.title(), left, right), names)
+        case ops.Concat():
+            return emit("Concat", *names, axis=1)
+        case _:
+            assert_never(op)
+
+
+def stored_filters(step: Step, weights: Weights, emit: Emitter) -> tuple[str, str | None]:
+    """The names of a step's weight and bias in the model."""
+
+    def store() -> tuple[str, str | None]:
+        weight, bias = filters(step, weights)
+        path = step.node.scope.path
+        return emit.weight(weight, f"{path}.weight"), None if bias is None else emit.constant(
+            bias, f"{path}.bias"
+        )
+
+    stored: tuple[str, str | None] = emit.once(
+        (step.weights_key, bool(step.folded) and isinstance(step.node.op, ops.ConvTranspose)), store
+    )
+    return stored

@@ -1,0 +1,108 @@
+"""From emitted nodes to an ONNX model, whose weights stay arrays until they are written."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from convspec.backends.arrays import Array
+from convspec.backends.onnx.emitter import Emitter
+from convspec.graph import Graph, Node
+
+Shape = Sequence[int | str | None]
+
+
+class Model(NamedTuple):
+    """`proto` is whole but for its initializers, which are `constants`."""
+
+    proto: onnx.ModelProto
+    constants: dict[str, Array]
+
+    @property
+    def weight_bytes(self) -> int:
+        return sum(array.nbytes for array in self.constants.values())
+
+
+def finish(
+    emit: Emitter,
+    graph: Graph,
+    names: Mapping[Node, str],
+    outputs: Mapping[str, Node],
+    batch: int | None,
+    metadata: Mapping[str, str],
+) -> Model:
+    """Name each result after its layer, and store its shape. `names` holds the nodes whose
+    tensors exist in the model as they do in the graph."""
+    final = {name: name for name in graph.inputs}
+    for name, node in outputs.items():
+        emit.layer = node.scope.path
+        final[emit("Identity", names[node]) if names[node] in final else names[node]] = name
+    inner = []
+    for node, name in names.items():
+        if name not in final:
+            last = node is node.scope.nodes[-1] and node.scope.kind != "input"
+            final[name] = emit.new_name(node.scope.path) if last else name
+            inner.append(_described(final[name], node, batch))
+    model = assemble(
+        emit,
+        [_described(name, node, batch) for name, node in graph.inputs.items()],
+        [_described(name, node, batch) for name, node in outputs.items()],
+        final,
+    )
+    model.proto.graph.name, model.proto.doc_string = graph.name or "network", graph.description
+    model.proto.graph.value_info.extend(inner)
+    helper.set_model_props(model.proto, dict(metadata))
+    return model
+
+
+def assemble(
+    emit: Emitter,
+    inputs: Sequence[onnx.ValueInfoProto],
+    outputs: Sequence[onnx.ValueInfoProto],
+    renamed: Mapping[str, str],
+) -> Model:
+    opsets = [helper.make_opsetid("", emit.opset)]
+    proto = onnx.ModelProto(
+        ir_version=helper.find_min_ir_version_for(opsets),
+        opset_import=opsets,
+        producer_name="convspec",
+    )
+    proto.graph.name = "network"
+    proto.graph.input.extend(inputs)
+    proto.graph.output.extend(outputs)
+    for name, op_type, sources, results, attributes, layer in emit.nodes:
+        sources, results = (
+            [renamed.get(each, each) for each in group] for group in (sources, results)
+        )
+        node = proto.graph.node.add(
+            name=name, op_type=op_type, input=sources, output=results, doc_string=layer
+        )
+        node.attribute.extend(
+            _attribute(key, tuple(value) if isinstance(value, list) else value)
+            for key, value in attributes.items()
+        )
+    used = {name for node in emit.nodes for name in node.inputs}
+    return Model(proto, {name: array for name, array in emit.constants.items() if name in used})
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _attribute(key: str, value: Hashable) -> onnx.AttributeProto:
+    return helper.make_attribute(key, value)
+
+
+def tensor_info(name: str, shape: Shape | None, dtype: str = "float32") -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(
+        name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape
+    )
+
+
+def _described(name: str, node: Node, batch: int | None) -> onnx.ValueInfoProto:
+    shape: list[int | str | None] = [batch or "batch"]
+    for axis, size in enumerate(node.dims):
+        dynamic = [formula for formula in size.formulas if formula.axis.dynamic]
+        exact = len(dynamic) == 1 and (axis > 0 or node.is_tokens)
+        shape.append(str(dynamic[0]) if exact else None if dynamic else size.value)
+    return tensor_info(name, shape, "int64" if node.is_tokens else "float32")

@@ -1,0 +1,85 @@
+"""Activations and normalisations."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from convspec.backends.onnx.emitter import Emitter
+from convspec.backends.onnx.terms import Tensor, vector
+from convspec.graph import ops
+
+_ONE_NODE: dict[str, tuple[str, dict[str, Any]]] = {
+    "identity": ("Identity", {}),
+    "relu": ("Relu", {}),
+    "elu": ("Elu", {}),
+    "sigmoid": ("Sigmoid", {}),
+    "tanh": ("Tanh", {}),
+    "abs": ("Abs", {}),
+    "hard_sigmoid": ("HardSigmoid", {"alpha": 1 / 6, "beta": 0.5}),
+    "softmax": ("Softmax", {"axis": 1}),
+    "log_softmax": ("LogSoftmax", {"axis": 1}),
+}
+
+
+def activation(emit: Emitter, x: str, op: ops.Activation) -> str:
+    """Composite functions are spelt as runtimes expect to find them, so that they fuse."""
+    match op.function:
+        case "relu6":
+            return emit("Clip", x, 0.0, 6.0)
+        case "leaky_relu":
+            return emit("LeakyRelu", x, alpha=op.slope)
+        case "silu":
+            return emit("Mul", x, emit("Sigmoid", x))
+        case "hard_swish":
+            return emit("Mul", x, activation(emit, x, ops.Activation("hard_sigmoid")))
+        case "mish":
+            return emit("Mul", x, emit("Tanh", emit("Softplus", x)))
+        case "gelu":
+            gate = emit("Add", emit("Erf", emit("Div", x, math.sqrt(2))), 1.0)
+            return emit("Mul", emit("Mul", x, gate), 0.5)
+        case "l2_norm":
+            return emit("Div", x, emit("Max", emit.reduce("ReduceL2", x, [1]), 1e-12))
+    op_type, attributes = _ONE_NODE[op.function]
+    return emit(op_type, x, **attributes)
+
+
+def group_norm(emit: Emitter, x: Tensor, op: ops.GroupNorm) -> str:
+    grouped = emit.reshape(x.name, 0, op.groups, -1)
+    y = emit(
+        "InstanceNormalization", grouped, np.ones(op.groups), np.zeros(op.groups), epsilon=op.eps
+    )
+    return _shaped_like(emit, y, x)
+
+
+def layer_norm(emit: Emitter, x: Tensor, eps: float, gain: Any, bias: Any) -> str:
+    y = emit.transpose(x.name, 0, *range(2, x.rank + 2), 1) if x.rank else x.name
+    y = layer_norm_of_last_axis(emit, y, eps, gain, bias)
+    return emit.transpose(y, 0, x.rank + 1, *range(1, x.rank + 1)) if x.rank else y
+
+
+def layer_norm_of_last_axis(emit: Emitter, x: str, eps: float, gain: Any, bias: Any) -> str:
+    if emit.opset >= 17:
+        return emit("LayerNormalization", x, gain, bias, axis=-1, epsilon=eps)
+    centred = emit("Sub", x, emit.reduce("ReduceMean", x, [-1]))
+    variance = emit.reduce("ReduceMean", emit("Pow", centred, 2.0), [-1])
+    return emit(
+        "Add",
+        emit("Mul", emit("Div", centred, emit("Sqrt", emit("Add", variance, eps))), gain),
+        bias,
+    )
+
+
+def local_response_norm(emit: Emitter, x: Tensor, op: ops.LocalResponseNorm) -> str:
+    """onnxruntime's LRN takes only images, odd sizes and positive constants."""
+    if x.rank == 2 and op.size % 2 and min(op.alpha, op.beta) > 0:
+        return emit("LRN", x.name, size=op.size, alpha=op.alpha, beta=op.beta, bias=op.k)
+    squares = emit.reshape(emit("Mul", x.name, x.name), 0, 1, x.dims[0].value, -1)
+    pads = [op.size // 2, 0, (op.size - 1) // 2, 0]
+    mean = emit("AveragePool", squares, kernel_shape=[op.size, 1], pads=pads, count_include_pad=1)
+    divisor = emit("Pow", emit("Add", emit("Mul", mean, op.alpha), op.k), op.beta)
+    return emit("Div", x.name, _shaped_like(emit, divisor, x))
+
+
+def _shaped_like(emit: Emitter, y: str, x: Tensor) -> str:
+    return emit("Reshape", y, vector(emit, [0, x.dims[0].value, *x.spatial(emit)]))

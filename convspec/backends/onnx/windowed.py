@@ -1,0 +1,183 @@
+"""Convolution and pooling. `auto_pad` and `ceil_mode` are never emitted: runtimes and shape
+inference disagree about both."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from convspec.arithmetic.window import Window
+from convspec.backends.onnx.emitter import Emitter
+from convspec.backends.onnx.shaping import Amounts, pad
+from convspec.backends.onnx.terms import Tensor, Term, vector
+from convspec.graph import ops
+
+
+def conv(emit: Emitter, x: Tensor, op: ops.Conv, weight: str, bias: str | None) -> str:
+    amounts, y = _padding(emit, x, op.windows), x.name
+    if op.padding_mode != "zeros" or not _is_fixed(amounts):
+        y, amounts = pad(emit, x, amounts, op.padding_mode), [(0, 0)] * x.rank
+    return emit("Conv", y, weight, bias, group=op.groups, **_attributes(op.windows, amounts))
+
+
+def conv_transpose(
+    emit: Emitter,
+    x: Tensor,
+    op: ops.ConvTranspose,
+    like: Tensor | None,
+    weight: str,
+    bias: str | None,
+) -> str:
+    """Output padding is just less cropping at the end. What is left of it past the last window may
+    reach the stride, which ConvTranspose refuses, so then a Pad adds it."""
+    extras: Sequence[int] = op.output_padding
+    follows = like is not None and any(size.dynamic for size in (*x.dims[1:], *like.dims[1:]))
+    if follows:
+        extras = [window.largest_output_padding for window in op.windows]
+    elif like:
+        axes = zip(op.windows, x.dims[1:], like.dims[1:], strict=True)
+        extras = [
+            target.value - window.transposed_output(size.value) for window, size, target in axes
+        ]
+    ends = [window.after - extra for window, extra in zip(op.windows, extras, strict=True)]
+    crops = [(window.before, max(end, 0)) for window, end in zip(op.windows, ends, strict=True)]
+    beyond = [max(-end, 0) for end in ends]
+    if all(cells < window.stride for cells, window in zip(beyond, op.windows, strict=True)):
+        attributes = _attributes(op.windows, crops)
+        y = emit(
+            "ConvTranspose",
+            x.name,
+            weight,
+            bias,
+            group=op.groups,
+            output_padding=beyond,
+            **attributes,
+        )
+    else:
+        y = emit(
+            "ConvTranspose",
+            x.name,
+            weight,
+            group=op.groups,
+            **_attributes(op.windows, [(0, 0)] * x.rank),
+        )
+        y = pad(emit, x._replace(name=y), [(0, cells) for cells in beyond])
+        stops = [-after or 2**62 for _, after in crops]
+        y = emit("Slice", y, [before for before, _ in crops], stops, [*range(2, x.rank + 2)])
+        y = emit("Add", y, emit.reshape(bias, -1, *[1] * x.rank)) if bias else y
+    if like and follows:
+        y = emit(
+            "Slice", y, [0] * x.rank, vector(emit, like.spatial(emit)), [*range(2, x.rank + 2)]
+        )
+    return y
+
+
+def pool(emit: Emitter, x: Tensor, op: ops.Pool) -> str:
+    declared = _padding(emit, x, op.windows)
+    overhang = [
+        (0, _overhang(window, size.value, size.dynamic))
+        for window, size in zip(op.windows, x.dims[1:], strict=True)
+    ]
+    whole = [
+        (before, after + extra) if extra else (before, after)
+        for (before, after), (_, extra) in zip(declared, overhang, strict=True)
+    ]
+    if op.reduce == "max":
+        return _max_pool(emit, x, op.windows, whole)
+
+    def average(y: str, amounts: Amounts, counted: bool) -> str:
+        attributes = _attributes(op.windows, amounts, dilated=False)
+        return emit("AveragePool", y, count_include_pad=int(counted), **attributes)
+
+    if _is_fixed(whole) and not (op.count_include_pad and any(map(any, overhang))):
+        return average(x.name, whole, op.count_include_pad)
+    y = average(pad(emit, x, declared), overhang, False)
+    if op.count_include_pad:
+        return y
+    # The padding is only known at run time, so the share of real cells is worked out then.
+    ones = emit("Expand", 1.0, vector(emit, [1, 1, *x.spatial(emit)]))
+    return emit("Div", y, average(pad(emit, x._replace(name=ones), declared), overhang, False))
+
+
+def _max_pool(emit: Emitter, x: Tensor, windows: Sequence[Window], amounts: Amounts) -> str:
+    y, pairs = x.name, zip(windows, amounts, strict=True)
+    if not _is_fixed(amounts) or any(
+        each >= window.kernel for window, pair in pairs for each in pair if isinstance(each, int)
+    ):
+        y, amounts = pad(emit, x, amounts, value=-np.inf), [(0, 0)] * x.rank
+    y = emit("MaxPool", y, **_attributes(windows, amounts))
+    if any(
+        each.dilation > 1 and (size.dynamic or size.value < each.dilation)
+        for each, size in zip(windows, x.dims[1:], strict=True)
+    ):
+        # A dilated window can miss a short input, and onnxruntime then gives the lowest float.
+        y = emit("Where", emit("Greater", y, np.finfo(np.float32).min), y, -np.inf)
+    return y
+
+
+def adaptive_pool(emit: Emitter, x: Tensor, op: ops.AdaptivePool) -> str:
+    kind = "Max" if op.reduce == "max" else "Average"
+    if set(op.size) == {1}:
+        return emit(f"Global{kind}Pool", x.name)
+    axes = list(zip(x.dims[1:], op.size, strict=True))
+    if not any(size.dynamic or size.value % output for size, output in axes):
+        kernel = [size.value // output for size, output in axes]
+        return (
+            x.name
+            if set(kernel) == {1}
+            else emit(f"{kind}Pool", x.name, kernel_shape=kernel, strides=kernel)
+        )
+    y = x.name
+    for axis, output in enumerate(op.size, 2):
+        size, positions = x.size(emit, axis), Term(emit, np.arange(output)[:, None])
+        starts, stops = positions * size / output, ((positions + 1) * size + (output - 1)) / output
+        # Every window is gathered at the longest length; a short one repeats its last cell.
+        cells = starts + ((size + (output - 1)) / output + 1).positions()
+        windows = emit("Gather", y, cells.at_most(stops - 1).name, axis=axis)
+        if op.reduce == "max":
+            y = emit.reduce("ReduceMax", windows, [axis + 1], keep=False)
+            continue
+        shares = (stops - cells).at_least(0).at_most(1).to("float32") / (stops - starts).to(
+            "float32"
+        )
+        weighted = emit("Mul", windows, shares.reshape(output, -1, *[1] * (x.rank + 1 - axis)).name)
+        y = emit.reduce("ReduceSum", weighted, [axis + 1], keep=False)
+    return y
+
+
+def _padding(emit: Emitter, x: Tensor, windows: Sequence[Window]) -> Amounts:
+    """On a dynamic axis `same_upper` depends on the size modulo the stride, so it is looked up."""
+    amounts: list[tuple[Term | int, Term | int]] = []
+    for axis, (window, size) in enumerate(zip(windows, x.dims[1:], strict=True), 2):
+        if window.same_upper and size.dynamic and window.span > 1:
+            table = [window.at(each + window.stride) for each in range(window.stride)]
+            phase = (x.size(emit, axis) % window.stride).name
+            befores, afters = [each.before for each in table], [each.after for each in table]
+            amounts.append(
+                (
+                    Term(emit, emit("Gather", befores, phase)),
+                    Term(emit, emit("Gather", afters, phase)),
+                )
+            )
+        else:
+            amounts.append((window.at(size.value).before, window.at(size.value).after))
+    return amounts
+
+
+def _overhang(window: Window, size: int, dynamic: bool) -> int:
+    return window.overhang if dynamic else max(-window.leftover(size), 0)
+
+
+def _is_fixed(amounts: Amounts) -> bool:
+    return all(isinstance(each, int) for pair in amounts for each in pair)
+
+
+def _attributes(
+    windows: Sequence[Window], amounts: Amounts, dilated: bool = True
+) -> dict[str, Any]:
+    befores, afters = zip(*amounts, strict=True)
+    return {
+        "kernel_shape": [window.kernel for window in windows],
+        "strides": [window.stride for window in windows],
+        "pads": [*befores, *afters],
+    } | ({"dilations": [window.dilation for window in windows]} if dilated else {})

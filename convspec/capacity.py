@@ -1,0 +1,26 @@
+"""Refusing work that cannot fit in memory, before any of it is allocated."""
+
+from convspec.diagnostics import error
+from convspec.diagnostics.wording import byte_size
+
+_ALWAYS_FITS = 2**26
+
+
+def fits(needed: float) -> bool:
+    return needed <= _ALWAYS_FITS or needed <= _available()
+
+
+def need_memory(needed: float, what: str) -> None:
+    if not fits(needed):
+        message = (
+            f"{what} needs about {byte_size(needed)} of memory, and {byte_size(_available())} is "
+            f"free"
+        )
+        help = "use a smaller network, input or batch; `check` and `summary` work at any size"
+        raise error("out-of-memory", message, help)
+
+
+def _available() -> int:
+    import psutil
+
+    return int(psutil.virtual_memory().available)

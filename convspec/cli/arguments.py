@@ -1,0 +1,119 @@
+"""The arguments that several commands share."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import TYPE_CHECKING, Any
+
+from convspec.cli import console
+from convspec.diagnostics import error
+
+if TYPE_CHECKING:
+    from convspec.network import Network
+
+
+def positive(text: str) -> int:
+    if not re.fullmatch("[1-9][0-9]{0,9}", text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number, 1 or more")
+    return int(text)
+
+
+def _seed(text: str) -> int:
+    return 0 if text == "0" else positive(text)
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name.strip(), value
+
+
+def add_spec(parser: ArgumentParser, metavar: str = "SPEC", nargs: Any = None) -> None:
+    parser.add_argument("spec", metavar=metavar, nargs=nargs)
+    parser.add_argument(
+        "--set",
+        action="append",
+        type=_setting,
+        default=[],
+        metavar="NAME=VALUE",
+        help="override a var",
+    )
+    parser.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        metavar="SHAPE",
+        help=(
+            "replace the input's shape: 3x224x224, 3xH=224xW=224, or NAME=SHAPE for one of several"
+        ),
+    )
+    parser.add_argument("--outputs", metavar="NAME,…", help="cut the network at these layers")
+
+
+def add_weights(parser: ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument(
+        "--weights", metavar="FILE", help=".safetensors, .npz, .pt, .pth or hf://OWNER/REPO"
+    )
+    group.add_argument("--random-weights", action="store_true", help="use untrained weights")
+    parser.add_argument(
+        "--seed", type=_seed, default=0, metavar="N", help="the seed of --random-weights"
+    )
+
+
+def add_target(parser: ArgumentParser) -> None:
+    help = "portable (the default) suits any runtime; cpu is tuned for onnxruntime on this machine"
+    parser.add_argument("--target", choices=["portable", "cpu"], default="portable", help=help)
+
+
+def add_provider(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--provider", choices=["cpu", "cuda"], default="cpu", help="where onnxruntime runs"
+    )
+
+
+def add_number(parser: ArgumentParser, flag: str, help: str) -> None:
+    parser.add_argument(flag, type=positive, metavar="N", help=help)
+
+
+def add_json(parser: Any) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def weights_of(args: Namespace) -> dict[str, Any]:
+    return {"weights": args.weights, "random_weights": args.random_weights, "seed": args.seed}
+
+
+def load(args: Namespace, path: str | None = None, check: bool = True) -> "Network":
+    """The spec with its overrides. If it is checked, its warnings are printed."""
+    from convspec import network
+
+    path = path or args.spec
+    loaded = network.load(
+        path, vars=dict(args.set), input=_inputs(args.input), outputs=args.outputs, check=check
+    )
+    if check:
+        console.report(loaded.diagnostics)
+    return loaded
+
+
+def is_model(args: Namespace, *spec_only: str) -> bool:
+    """Whether the command was given an ONNX file, to which some options cannot apply."""
+    if not args.spec.lower().endswith(".onnx"):
+        return False
+    for option in ("set", "input", "outputs", *spec_only):
+        if getattr(args, option) not in (None, False, [], "portable", "onnxruntime"):
+            message = (
+                f"`--{option.replace('_', '-')}` applies to a spec, and {args.spec} is already "
+                f"compiled"
+            )
+            raise error("conflicting-options", message)
+    return True
+
+
+def _inputs(written: list[str]) -> dict[str, str]:
+    matches = [re.fullmatch(r"([^\d=][^=]*)=(.+)", text) for text in written]
+    return {
+        match[1] if match else "": match[2] if match else text
+        for match, text in zip(matches, written, strict=True)
+    }

@@ -1,0 +1,31 @@
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from convspec.cli import arguments, console
+
+
+def configure(parser: ArgumentParser) -> None:
+    arguments.add_spec(parser, "SPEC|MODEL.onnx")
+    arguments.add_weights(parser)
+    arguments.add_number(parser, "--batch", "default 1")
+    arguments.add_number(parser, "--threads", "default: all cores")
+    parser.add_argument("--seconds", type=float, default=2, help="how long to measure (default 2)")
+    arguments.add_provider(parser)
+    arguments.add_target(parser)
+    arguments.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    options = {key: getattr(args, key) for key in ("batch", "threads", "provider", "seconds")}
+    if arguments.is_model(args, "weights", "random_weights", "target"):
+        from convspec.runtime.benching import bench
+
+        result = bench(Path(args.spec), **options)
+    else:
+        result = arguments.load(args).bench(
+            args.weights, target=args.target, progress=True, **options
+        )
+    if args.json:
+        console.say_json(result.to_json())
+    else:
+        console.say(result)

@@ -1,0 +1,15 @@
+from argparse import ArgumentParser, Namespace
+
+from convspec.files import check_output, write_text
+from convspec.layers.schema import schema_text
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="OUT.json", help="write it here instead")
+
+
+def run(args: Namespace) -> None:
+    if args.output:
+        write_text(check_output(args.output), schema_text())
+    else:
+        print(schema_text(), end="")

@@ -1,0 +1,196 @@
+"""From a checked spec to weights, an ONNX model or a session: the part of the API that needs arrays."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+from convspec.analysis import memory
+from convspec.analysis.checker import Checked
+from convspec.backends.arrays import Array, Weights
+from convspec.capacity import need_memory
+from convspec.diagnostics import Span, SpecError, error
+from convspec.diagnostics.wording import byte_size, choices
+from convspec.files import PathLike
+from convspec.graph import FixedFilter
+from convspec.runtime.session import Session
+from convspec.runtime.signature import Signature
+from convspec.weights import matching, reading
+from convspec.weights.reading import WeightsSource
+
+if TYPE_CHECKING:
+    from convspec.backends.onnx.model import Model
+    from convspec.rewrites.report import Tuning
+    from convspec.runtime.engine import Provider
+
+Target = Literal["portable", "cpu"]
+Precision = Literal["float32", "float16"]
+
+
+class Compiled(NamedTuple):
+    """The model file first, then its external data if it has any."""
+
+    files: list[Path]
+    tuning: "Tuning | None"
+
+    def __str__(self) -> str:
+        lines = [f"wrote {path} ({byte_size(path.stat().st_size)})" for path in self.files]
+        return "\n".join([str(self.tuning)] * bool(self.tuning) + lines)
+
+
+class Deployment:
+    """`folder` is where the spec's own paths start."""
+
+    def __init__(self, checked: Checked, folder: Path) -> None:
+        self.graph = checked.graph
+        self.document = checked.document
+        self.folder = folder
+
+    def named_by_spec(self, key: Literal["weights", "labels"]) -> PathLike | None:
+        written: str | None = getattr(self.document.header, key, None)
+        if not written or written.startswith("hf://"):
+            return written or None
+        return self.folder / os.path.expanduser(written)
+
+    def weights(
+        self,
+        source: WeightsSource | None,
+        random: bool = False,
+        seed: int = 0,
+        skip: Sequence[str] = (),
+    ) -> dict[str, Array]:
+        fixed = [
+            vars(node.op)["weight"]
+            for node in self.graph.live
+            if isinstance(vars(node.op).get("weight"), FixedFilter)
+        ]
+        needed = memory.weight_bytes(self.graph) + sum(
+            4 * np.prod(each.shape, dtype=float) for each in fixed
+        )
+        need_memory(2 * needed, "this network")
+        if random:
+            if source is not None:
+                raise error("conflicting-options", "weights and random weights cannot both be used")
+            from convspec.weights.initialise import random_weights
+
+            return random_weights(self.graph, seed)
+        span = self._span("weights" if source is None else "layers")
+        source = self.named_by_spec("weights") if source is None else source
+        if source is None and not self.graph.owners:
+            return {}
+        if source is None:
+            help = (
+                "pass `--weights FILE` or add `weights:` to the spec; to try it untrained, pass "
+                "`--random-weights`"
+            )
+            raise error(
+                "no-weights", "this network has parameters, and no weights were given", help, span
+            )
+        origin = (
+            os.fspath(source) if isinstance(source, str | os.PathLike) else "the mapping of weights"
+        )
+        try:
+            return matching.match(self.graph, reading.read(source), origin, skip)
+        except SpecError as problem:
+            raise problem.at(span) from None
+
+    def signature(self, batch: int | None, labels: PathLike | None) -> Signature:
+        from convspec.runtime.labels import read_labels
+
+        path = labels or self.named_by_spec("labels")
+        if not path or (not labels and self.document.overrides.outputs):
+            return Signature.of_graph(self.graph, batch)
+        try:
+            if not labels:
+                self._refuse_private_file(Path(os.path.realpath(path)))
+            names = read_labels(Path(path), [node.shape[0] for node in self.graph.outputs.values()])
+        except SpecError as problem:
+            raise problem.at(None if labels else self._span("labels")) from None
+        return Signature.of_graph(self.graph, batch, names)
+
+    def model(
+        self,
+        weights: Weights,
+        signature: Signature,
+        target: Target = "portable",
+        *,
+        opset: int | None = None,
+        precision: Precision = "float32",
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> "tuple[Model, Tuning | None]":
+        from convspec.backends.onnx.build import Settings, portable_model
+        from convspec.backends.onnx.emitter import DEFAULT_OPSET, OPSETS
+
+        _need_one_of("target", target, ("portable", "cpu"))
+        _need_one_of("precision", precision, ("float32", "float16"))
+        if opset is not None and opset not in OPSETS:
+            raise error("bad-value", f"the opset is {OPSETS[0]} to {OPSETS[-1]}, not {opset}")
+        half = precision == "float16"
+        metadata = signature.metadata() | ({"convspec.precision": precision} if half else {})
+        settings = Settings(signature.batch, opset or DEFAULT_OPSET, half, metadata)
+        if target == "portable":
+            return portable_model(self.graph, weights, settings), None
+        from convspec.rewrites.tuner import tuned_model
+
+        return tuned_model(self.graph, weights, settings, threads, progress)
+
+    def session(
+        self,
+        weights: Weights,
+        signature: Signature,
+        sources: tuple[object, ...],
+        backend: str,
+        provider: "Provider",
+        target: Target,
+        dtype: str,
+        threads: int | None,
+        progress: bool,
+    ) -> Session:
+        _need_one_of("backend", backend, ("onnxruntime", "numpy"))
+        _need_one_of(
+            f"dtype of the {backend} backend",
+            np.dtype(dtype).name,
+            ("float32", "float64")[: 1 + (backend == "numpy")],
+        )
+        if backend == "numpy":
+            from convspec.backends.numpy import Interpreter
+
+            _need_one_of("provider of the numpy backend", provider, ("cpu",))
+            return Session(
+                signature,
+                Interpreter(self.graph, weights, dtype),
+                sources,
+                np.dtype(dtype) == np.float64,
+            )
+        from convspec.runtime.engine import check_provider
+        from convspec.runtime.loading import engine_for
+
+        check_provider(provider)
+        model, _ = self.model(weights, signature, target, threads=threads, progress=progress)
+        return Session(signature, engine_for(model, provider, threads), sources)
+
+    def _refuse_private_file(self, path: Path) -> None:
+        """Labels go into the model, so a stranger's spec must not be able to pick just any file."""
+        folder = self.folder.resolve()
+        beside = path.is_relative_to(folder) and not any(
+            part.startswith(".") for part in path.relative_to(folder).parts
+        )
+        if not beside and path.suffix.lower() != ".txt":
+            message = "a spec's labels must be a .txt file, or a visible file in the spec's folder"
+            raise error(
+                "bad-labels", message, "to use this file all the same, pass it with `--labels`"
+            )
+
+    def _span(self, key: str) -> Span:
+        entries = self.document.entries
+        return (
+            entries[key].span if key in entries and key != "layers" else entries["layers"].key.span
+        )
+
+
+def _need_one_of(what: str, value: str, allowed: Sequence[str]) -> None:
+    if value not in allowed:
+        raise error("bad-value", f"the {what} is {choices(allowed)}, not `{value}`")

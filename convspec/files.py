@@ -1,0 +1,61 @@
+"""Writing outputs whole or not at all, and never over an input."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from convspec.diagnostics import error
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def whole_or_nothing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete and on disk."""
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.partial")
+    try:
+        if path.exists() and not path.is_file():
+            # A device or a pipe is written to, not replaced; a folder refuses.
+            with path.open("wb") as file:
+                yield file
+            return
+        try:
+            with partial.open("xb") as file:
+                if target.exists():
+                    partial.chmod(target.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as problem:
+        raise error("cannot-write", f"cannot write {path}: {problem.strerror or problem}") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole_or_nothing(path) as file:
+        file.write(text.encode())
+
+
+def check_output(output: PathLike, inputs: Iterable[object] = (), replace: bool = True) -> Path:
+    """The output's path, checked before any work is done. `inputs` may hold things that are not
+    paths. Without `replace` an existing file is kept, since it may have been edited by hand."""
+    path = Path(output)
+    if not os.path.isdir(path.parent):
+        raise error("cannot-write", f"cannot write {path}: there is no folder {path.parent}")
+    if os.path.isdir(path):
+        raise error("cannot-write", f"cannot write {path}: it is a folder")
+    if not os.path.exists(path):
+        return path
+    for each in inputs:
+        if isinstance(each, str | os.PathLike) and os.path.exists(each) and path.samefile(each):
+            raise error(
+                "cannot-write", f"{path} is an input of this command", "choose another output"
+            )
+    if not replace:
+        raise error("cannot-write", f"{path} already exists", "pass `--force` to replace it")
+    return path

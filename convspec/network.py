@@ -1,0 +1,310 @@
+"""A loaded spec, with a method for every command. Each imports only what it needs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from convspec.analysis import checker
+from convspec.diagnostics import Diagnostic, Source, SpecError
+from convspec.files import PathLike, check_output, write_text
+from convspec.graph import Graph
+from convspec.spec import yaml_reader
+from convspec.spec.document import Overrides
+
+if TYPE_CHECKING:
+    from convspec.analysis.sizes import Sizes
+    from convspec.analysis.summary import Summary
+    from convspec.deploying import Compiled, Deployment, Precision, Target
+    from convspec.runtime.benching import Benchmark
+    from convspec.runtime.engine import Provider
+    from convspec.runtime.results import Result
+    from convspec.runtime.session import Session
+    from convspec.runtime.verifying import Verification
+    from convspec.weights.reading import WeightsSource
+
+Shape = str | Sequence[int | str]
+
+
+def load(
+    spec: PathLike | Mapping[str, Any],
+    *,
+    vars: Mapping[str, Any] | None = None,
+    input: Shape | Mapping[str, Shape] | None = None,
+    outputs: str | Sequence[str] | None = None,
+    check: bool = True,
+) -> "Network":
+    """Read and check a spec, from a file or a mapping. Raises `SpecError` for any error.
+
+    `vars` overrides vars, `input` replaces the input's shape (by name, if there are several), and
+    `outputs` cuts the network at those layers. With `check=False` a spec with errors loads too,
+    for its `diagnostics`, `sizes()` and `report()`.
+    """
+    path = Path(spec) if isinstance(spec, str | os.PathLike) else None
+    source = yaml_reader.read_text(path) if path else Source("network", yaml_reader.to_yaml(spec))
+    inputs = input if isinstance(input, Mapping) else {} if input is None else {"": input}
+    names = outputs.split(",") if isinstance(outputs, str) else outputs or ()
+    network = Network(
+        source, Overrides(vars or {}, inputs, tuple(str(name).strip() for name in names)), path
+    )
+    if check:
+        network.check()
+    return network
+
+
+class Network:
+    """Made by `load`. `weights` is a path, `hf://OWNER/REPO`, or a mapping of arrays or tensors,
+    and defaults to the spec's. `random_weights` uses ones made from `seed` instead."""
+
+    def __init__(self, source: Source, overrides: Overrides, path: Path | None) -> None:
+        self.source = source
+        self.path = path
+        self._checked: checker.Checked | None = None
+        try:
+            self._checked = checker.check(source, overrides)
+            self.diagnostics: list[Diagnostic] = self._checked.diagnostics
+        except SpecError as problem:
+            self.diagnostics = problem.diagnostics
+
+    @property
+    def ok(self) -> bool:
+        return all(each.severity == "warning" for each in self.diagnostics)
+
+    @property
+    def graph(self) -> Graph:
+        return self._sound().graph
+
+    @property
+    def name(self) -> str:
+        return self._checked.graph.name if self._checked else Path(self.source.name).stem
+
+    def check(
+        self, *, strict: bool = False, weights: "WeightsSource | None" = None
+    ) -> list[Diagnostic]:
+        """The warnings. With `strict` they are raised; with `weights` a checkpoint is matched too."""
+        self._sound()
+        if weights is not None:
+            self._deployment().weights(weights)
+        if strict and self.diagnostics:
+            raise SpecError(self.diagnostics)
+        return self.diagnostics
+
+    def summary(self, batch: int = 1) -> "Summary":
+        from convspec.analysis.summary import Summary
+
+        return Summary(self.graph, batch)
+
+    def sizes(self) -> "Sizes":
+        """The input sizes that work with the same weights, even if the declared one does not."""
+        from convspec.analysis.sizes import sizes
+
+        return sizes(self._checked.graph if self._checked and self._checked.whole else self.graph)
+
+    def compile(
+        self,
+        output: PathLike,
+        *,
+        weights: "WeightsSource | None" = None,
+        random_weights: bool = False,
+        seed: int = 0,
+        target: "Target" = "portable",
+        batch: int | None = None,
+        opset: int | None = None,
+        precision: "Precision" = "float32",
+        labels: PathLike | None = None,
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> "Compiled":
+        """Write an ONNX model. `threads` is what `target="cpu"` tunes for."""
+        from convspec.backends.onnx.saving import save
+        from convspec.deploying import Compiled
+
+        deployment = self._deployment()
+        path = check_output(output, self._sources(weights, labels))
+        signature = deployment.signature(batch, labels)
+        arrays = deployment.weights(weights, random_weights, seed)
+        model, tuning = deployment.model(
+            arrays,
+            signature,
+            target,
+            opset=opset,
+            precision=precision,
+            threads=threads,
+            progress=progress,
+        )
+        return Compiled(save(model, path), tuning)
+
+    def session(
+        self,
+        weights: "WeightsSource | None" = None,
+        *,
+        random_weights: bool = False,
+        seed: int = 0,
+        backend: Literal["onnxruntime", "numpy"] = "onnxruntime",
+        provider: "Provider" = "cpu",
+        target: "Target" = "portable",
+        batch: int | None = None,
+        dtype: str = "float32",
+        labels: PathLike | None = None,
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> "Session":
+        """A callable model. The NumPy back end also computes in `dtype="float64"`."""
+        deployment = self._deployment()
+        signature, sources = deployment.signature(batch, labels), self._sources(weights, labels)
+        arrays = deployment.weights(weights, random_weights, seed)
+        return deployment.session(
+            arrays, signature, sources, backend, provider, target, dtype, threads, progress
+        )
+
+    def run(
+        self, *data: PathLike, output: PathLike | None = None, **session: Any
+    ) -> "list[Result]":
+        """The result of each sample in these files and folders; none, if they go to `output`.
+        Files that cannot be used are raised at the end. Other keywords are `session`'s."""
+        from convspec.runtime.running import Run
+
+        run, results = Run(self.session(**session), data), []
+        if output is None:
+            results = list(run)
+        else:
+            run.write(output)
+        if run.problems:
+            raise SpecError(run.problems)
+        return results
+
+    def verify(
+        self,
+        weights: "WeightsSource | None" = None,
+        *,
+        random_weights: bool = False,
+        seed: int = 0,
+        onnx: PathLike | None = None,
+        onnx_normalized: bool = False,
+        provider: "Provider" = "cpu",
+        target: "Target" = "portable",
+        batch: int | None = None,
+    ) -> "Verification":
+        """Compare `onnx`, or a fresh compile, with the reference. A difference is raised."""
+        from convspec.runtime.engine import check_provider
+        from convspec.runtime.loading import on_disk
+        from convspec.runtime.signature import Signature
+        from convspec.runtime.verifying import Verifier
+
+        check_provider(provider)
+        deployment = self._deployment()
+        arrays = deployment.weights(weights, random_weights, seed)
+        if onnx is not None:
+            return Verifier(self.graph, arrays, Path(onnx), provider, onnx_normalized).verify(seed)
+        with on_disk(
+            deployment.model(arrays, Signature.of_graph(self.graph, batch), target)[0]
+        ) as path:
+            return Verifier(self.graph, arrays, path, provider, onnx_normalized).verify(seed)
+
+    def bench(
+        self,
+        weights: "WeightsSource | None" = None,
+        *,
+        batch: int | None = None,
+        threads: int | None = None,
+        provider: "Provider" = "cpu",
+        target: "Target" = "portable",
+        seconds: float = 2,
+        progress: bool = False,
+    ) -> "Benchmark":
+        """Time the compiled model. Time does not depend on the weights, so random ones do."""
+        from convspec.runtime.benching import bench
+        from convspec.runtime.engine import check_provider
+        from convspec.runtime.loading import on_disk
+        from convspec.runtime.signature import Signature
+
+        check_provider(provider)
+        deployment, signature = self._deployment(), Signature.of_graph(self.graph, batch)
+        arrays = deployment.weights(weights, random=weights is None)
+        with on_disk(
+            deployment.model(arrays, signature, target, threads=threads, progress=progress)[0]
+        ) as path:
+            return bench(path, batch, threads, provider, seconds)
+
+    def torch(self, output: PathLike | None = None, *, force: bool = False) -> str:
+        """The source of a standalone `nn.Module`, class `Net`, also written to `output`."""
+        from convspec.backends.torch.source import module_source
+
+        source = module_source(self.graph)
+        if output is not None:
+            write_text(check_output(output, self._sources(), replace=force), source)
+        return source
+
+    def to_torch(self, weights: "WeightsSource | None" = None, *, skip: Sequence[str] = ()) -> Any:
+        """The same module, live. With no `weights` it is freshly initialised, as are the layers
+        in `skip`."""
+        from convspec.backends.torch.module import live_module
+
+        skip = [skip] if isinstance(skip, str) else skip
+        return live_module(
+            self.graph, {} if weights is None else self._deployment().weights(weights, skip=skip)
+        )
+
+    def draw(self, output: PathLike | None = None, *, depth: int | None = None) -> str:
+        """The diagram as SVG, also written to `output`."""
+        from convspec.pictures.diagram import diagram
+
+        svg = diagram(self.graph, depth)
+        if output is not None:
+            write_text(check_output(output, self._sources()), svg)
+        return svg
+
+    def report(
+        self,
+        output: PathLike | None = None,
+        *,
+        image: PathLike | None = None,
+        weights: "WeightsSource | None" = None,
+        random_weights: bool = False,
+        seed: int = 0,
+    ) -> str:
+        """The report as HTML, also written to `output`. With an `image` it shows feature maps."""
+        from convspec.pictures.report import report
+
+        path = None if output is None else check_output(output, self._sources(weights, image))
+        wants_weights = self.ok and (image is not None or weights is not None or random_weights)
+        arrays = (
+            self._deployment().weights(weights, random_weights, seed) if wants_weights else None
+        )
+        html = report(
+            self.source,
+            self._checked,
+            self.diagnostics,
+            arrays,
+            None if image is None else Path(image),
+        )
+        if path:
+            write_text(path, html)
+        return html
+
+    def _repr_html_(self) -> str | None:
+        from convspec.pictures.notebook import notebook_html
+
+        return notebook_html(self.graph) if self.ok else None
+
+    def __repr__(self) -> str:
+        return f"<convspec.Network {self.name!r}{'' if self.ok else ', with errors'}>"
+
+    def _sound(self) -> checker.Checked:
+        if not self._checked or not self.ok:
+            raise SpecError(self.diagnostics)
+        return self._checked
+
+    def _deployment(self) -> "Deployment":
+        from convspec.deploying import Deployment
+
+        return Deployment(self._sound(), self.path.parent if self.path else Path())
+
+    def _sources(self, *given: object) -> tuple[object, ...]:
+        """Every file that a command reads or the spec names, and so must not write."""
+        header = self._checked and self._checked.document.header
+        folder = self.path.parent if self.path else Path()
+        named = (
+            [folder / each for each in (header.weights, header.labels) if each] if header else []
+        )
+        return (self.path, *given, *named)

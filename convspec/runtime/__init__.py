@@ -1,0 +1,1 @@
+"""Running models: sessions and providers, input data, results, verifying and timing."""

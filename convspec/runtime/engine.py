@@ -1,0 +1,134 @@
+"""onnxruntime, on the provider that was asked for and no other."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import onnxruntime
+
+from convspec.backends.arrays import Array
+from convspec.capacity import need_memory
+from convspec.diagnostics import SpecError, error
+from convspec.diagnostics.wording import choices
+
+Provider = Literal["cpu", "cuda"]
+_CUDA = "CUDAExecutionProvider"
+_INSTALL = (
+    "run `pip uninstall -y onnxruntime onnxruntime-gpu`, then `pip install "
+    '"onnxruntime-gpu[cuda,cudnn]"`; '
+    "the two wheels share a folder, so only one may be installed"
+)
+#: onnxruntime keeps arithmetic on shapes on the CPU by design. These are the ops that do real work.
+_HEAVY = ("Conv", "Gemm", "MatMul", "Pool", "Normalization", "LRN", "Resize", "Softmax")
+_FATAL_ONLY = 4
+
+
+class Engine:
+    """A loaded model. `exact` turns TF32 off. `profile` is a path prefix for a profile."""
+
+    def __init__(
+        self,
+        model: Path | bytes,
+        provider: Provider = "cpu",
+        *,
+        threads: int | None = None,
+        exact: bool = False,
+        optimize: bool = True,
+        profile: Path | None = None,
+        settings: Mapping[str, str] | None = None,
+    ) -> None:
+        self.provider = provider
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = _FATAL_ONLY
+        options.intra_op_num_threads = threads or 0
+        if not optimize:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if profile:
+            options.enable_profiling, options.profile_file_prefix = True, str(profile)
+        for key, value in (settings or {}).items():
+            options.add_session_config_entry(key, value)
+        what = "the model"
+        if isinstance(model, Path):
+            what = str(model)
+            if not os.path.isfile(model):
+                raise error("bad-model", f"there is no model file {model}")
+            need_memory(2 * model.stat().st_size, f"loading {model}")
+        source = model if isinstance(model, bytes) else str(model)
+        if provider == "cuda":
+            self.session = _on_cuda(source, options, exact, what)
+        else:
+            with _explained(
+                "bad-model",
+                f"onnxruntime cannot load {what}: it is damaged, or not ONNX that it supports",
+            ):
+                self.session = onnxruntime.InferenceSession(
+                    source, options, ["CPUExecutionProvider"], enable_fallback=0
+                )
+        self.names = [output.name for output in self.session.get_outputs()]
+
+    def __call__(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        with _explained("bad-data", "onnxruntime could not run the model on this input"):
+            values = (
+                self._run_bound(feeds) if self.provider == "cuda" else self.session.run(None, feeds)
+            )
+        return dict(zip(self.names, values, strict=True))
+
+    def _run_bound(self, feeds: Mapping[str, Array]) -> Any:
+        binding = self.session.io_binding()
+        for name, array in feeds.items():
+            binding.bind_cpu_input(name, array)
+        for name in self.names:
+            binding.bind_output(name, "cuda")
+        self.session.run_with_iobinding(binding)
+        return binding.copy_outputs_to_cpu()
+
+
+def check_provider(provider: str) -> None:
+    """Quick, so that a missing provider is reported before any model is built."""
+    if provider not in ("cpu", "cuda"):
+        raise error("bad-value", f"the provider is `cpu` or `cuda`, not `{provider}`")
+    if provider == "cuda" and _CUDA not in onnxruntime.get_available_providers():
+        message = f"this build of onnxruntime ({onnxruntime.__version__}) has no CUDA provider"
+        raise error("provider-unavailable", message, _INSTALL)
+
+
+def _on_cuda(source: str | bytes, options: Any, exact: bool, what: str) -> Any:
+    """Left to itself, onnxruntime falls back to the CPU in each of the ways refused here."""
+    check_provider("cuda")
+    onnxruntime.preload_dlls()
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    providers = [(_CUDA, {"use_tf32": str(int(not exact))})]
+    with _explained("provider-unavailable", f"onnxruntime cannot load {what} on CUDA", _INSTALL):
+        session = onnxruntime.InferenceSession(source, options, providers, enable_fallback=0)
+    if _CUDA not in session.get_providers():
+        message = (
+            "the CUDA provider did not start: there is no GPU, or its CUDA or cuDNN libraries do "
+            "not load"
+        )
+        raise error("provider-unavailable", message, f"check `nvidia-smi`; {_INSTALL}")
+    left_behind = [
+        node.name
+        for part in session.get_provider_graph_assignment_info()
+        for node in part.get_nodes()
+        if part.ep_name != _CUDA and any(heavy in node.op_type for heavy in _HEAVY)
+    ]
+    if left_behind:
+        message = f"the CUDA provider would leave {choices(left_behind, 'and')} to the CPU"
+        raise error(
+            "provider-unavailable",
+            message,
+            "compile with the default `--opset`, which CUDA covers best",
+        )
+    return session
+
+
+@contextmanager
+def _explained(code: str, message: str, help: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except SpecError:
+        raise
+    except Exception as problem:  # onnxruntime's errors have no common base.
+        raise error(code, message, help, notes=[" ".join(str(problem).split())[-400:]]) from None

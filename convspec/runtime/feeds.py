@@ -1,0 +1,122 @@
+"""Checking arrays against a model's inputs, so that none is misread in silence."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from convspec.arithmetic.rule import describe
+from convspec.backends.arrays import Array
+from convspec.capacity import need_memory
+from convspec.diagnostics import error
+from convspec.diagnostics.wording import choices, listing, quoted, shape_text
+from convspec.runtime.signature import Port, Signature
+from convspec.weights.reading import to_numpy
+
+
+def batched(signature: Signature, given: Mapping[str, Any]) -> tuple[dict[str, Array], bool]:
+    """The arrays, checked and with a batch axis, and whether they came without one."""
+    if given.keys() != signature.inputs.keys():
+        message = (
+            f"the model takes {choices(signature.inputs, 'and')}, and was given "
+            f"{choices(given, 'and') or 'nothing'}"
+        )
+        raise error("bad-data", message)
+    arrays, lone = {}, True
+    axes: dict[str, int] = {}
+    for name, port in signature.inputs.items():
+        array = _as_array(name, given[name], port)
+        lone &= array.ndim == len(port.shape)
+        arrays[name] = array[None] if array.ndim == len(port.shape) else array
+        _check_shape(name, arrays[name].shape, array.shape, port)
+        for axis, size in zip(("the batch", *port.shape), arrays[name].shape, strict=True):
+            if isinstance(axis, str) and axes.setdefault(axis, size) != size:
+                raise error(
+                    "bad-data", f"{axis} must have one size, and is both {axes[axis]} and {size}"
+                )
+    _check_sizes(signature, axes)
+    return arrays, lone
+
+
+def converted(
+    signature: Signature, arrays: Mapping[str, Array], precise: bool = False
+) -> dict[str, Array]:
+    """One batch in the model's types. With `precise`, float64 stays float64."""
+    need_memory(
+        2 * signature.bytes_per_input_value * sum(array.size for array in arrays.values()),
+        "this run",
+    )
+    feeds = {}
+    for name, port in signature.inputs.items():
+        array = arrays[name]
+        if port.vocabulary and not 0 <= array.min() <= array.max() < port.vocabulary:
+            wrong = array.min() if array.min() < 0 else array.max()
+            raise error(
+                "bad-data",
+                f"{quoted(name)} holds the token {wrong}, outside 0 to {port.vocabulary - 1}",
+            )
+        feeds[name] = np.ascontiguousarray(
+            array, np.float64 if precise and port.dtype == "float32" else port.dtype
+        )
+    return feeds
+
+
+def _as_array(name: str, value: Any, port: Port) -> Array:
+    try:
+        array = np.asarray(to_numpy(value))
+    except ValueError:
+        raise error("bad-data", f"{quoted(name)} has rows of different lengths") from None
+    if port.dtype.startswith("float") and array.dtype in (np.uint8, np.uint16):
+        help = (
+            f"divide by {np.iinfo(array.dtype).max} for 0 to 1, or convert with "
+            f"`.astype('float32')` to keep the values"
+        )
+        raise error("bad-data", f"{quoted(name)} is {array.dtype}, so its scale is unclear", help)
+    if array.dtype.kind not in ("fiub" if port.dtype.startswith("float") else "iub"):
+        raise error(
+            "bad-data", f"{quoted(name)} is {array.dtype}, but the model takes {port.dtype}"
+        )
+    return array
+
+
+def _check_shape(name: str, shape: tuple[int, ...], written: tuple[int, ...], port: Port) -> None:
+    def fits(sizes: tuple[int, ...]) -> bool:
+        pairs = zip(sizes, port.shape, strict=False)
+        return len(sizes) == len(port.shape) and all(
+            isinstance(wanted, str) or size == wanted for size, wanted in pairs
+        )
+
+    if 0 in shape:
+        raise error("bad-data", f"{quoted(name)} is empty: it is {shape_text(written)}")
+    if not fits(shape[1:]):
+        help = None
+        if len(shape) > 2 and fits((shape[-1], *shape[1:-1])):
+            help = (
+                f"it looks channels-last: use `np.moveaxis(x, -1, "
+                f"{len(written) - len(port.shape)})`"
+            )
+        elif port.shape[:1] == (1,) and (fits((1, *written)) or fits((1, *written[1:]))):
+            help = "it needs a channel axis of size 1"
+        message = (
+            f"{quoted(name)} is {shape_text(written)}, but the model takes "
+            f"{shape_text(port.shape)}, with or without a batch axis"
+        )
+        raise error("bad-data", message, help)
+
+
+def _check_sizes(signature: Signature, axes: Mapping[str, int]) -> None:
+    wrong = {
+        name: valid
+        for name, valid in signature.sizes.items()
+        if name in axes and not valid.has(axes[name])
+    }
+    if wrong:
+        message = (
+            f"the network does not work at {listing(f'{name}={axes[name]}' for name in wrong)}"
+        )
+        nearest = (
+            f"{listing(valid.nearest(axes[name]), 'or')} for {name}"
+            for name, valid in wrong.items()
+        )
+        notes = [f"valid sizes of {name}: {describe(valid)}" for name, valid in wrong.items()]
+        raise error("bad-input-size", message, f"use {', and '.join(nearest)}", notes=notes)

@@ -1,0 +1,1 @@
+"""Weights: reading them, matching them against a graph, and making random ones."""

@@ -1,0 +1,110 @@
+"""Reading tensors by name from a file, the Hugging Face Hub, or a mapping."""
+
+import os
+import pickle
+import re
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from convspec import extras
+from convspec.capacity import need_memory
+from convspec.diagnostics import SpecError, error
+from convspec.files import PathLike
+
+WeightsSource: TypeAlias = PathLike | Mapping[str, Any]
+_WRAPPERS = ("state_dict", "model_state_dict", "model")
+_HUB = re.compile(r"hf://(?P<repo>[\w.-]+/[\w.-]+)(@(?P<revision>[^/]+))?(/(?P<file>.+))?")
+
+
+def read(source: WeightsSource) -> dict[str, Any]:
+    """The tensors as saved, taken out of a training checkpoint if they are in one."""
+    found: Any = source
+    if isinstance(source, str | os.PathLike):
+        name = os.fspath(source)
+        found = _read_file(_download(name) if name.startswith("hf://") else Path(name))
+    while isinstance(found, Mapping) and (
+        inner := [key for key in _WRAPPERS if isinstance(found.get(key), Mapping)]
+    ):
+        found = found[inner[0]]
+    if not isinstance(found, Mapping):
+        message = f"weights are tensors by name, not a {type(found).__name__}"
+        raise error("bad-weights", message, "pass or save `model.state_dict()`")
+    return {str(key): value for key, value in found.items()}
+
+
+def to_numpy(value: Any) -> Any:
+    """A PyTorch tensor as an array; NumPy has no bfloat16. Anything else stays as it is."""
+    if not hasattr(value, "detach"):
+        return value
+    tensor = value.detach().cpu()
+    return (
+        tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor
+    ).numpy()
+
+
+def _read_file(path: Path) -> Any:
+    readers = {".safetensors": _read_safetensors, ".npz": read_npz}
+    reader = (readers | dict.fromkeys((".pt", ".pth", ".bin", ".ckpt"), _read_torch)).get(
+        path.suffix.lower()
+    )
+    if not os.path.isfile(path):
+        raise error("bad-weights", f"there is no weights file {path}")
+    if not reader:
+        help = (
+            "weights are read from .safetensors, .npz, .pt and .pth files, and from hf://OWNER/REPO"
+        )
+        raise error("bad-weights", f"{path} is not a weights file", help)
+    need_memory(2 * path.stat().st_size, f"reading {path}")
+    try:
+        return reader(path)
+    except SpecError:
+        raise
+    except Exception as problem:  # Each library has its own ways to fail on a damaged file.
+        message = f"cannot read {path}: it is damaged, or not a {path.suffix} file"
+        raise error("bad-weights", message, notes=str(problem).splitlines()[:1]) from None
+
+
+def _read_safetensors(path: Path) -> Any:
+    import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
+    from safetensors.numpy import load_file
+
+    return load_file(path)
+
+
+def read_npz(path: Path) -> dict[str, Any]:
+    with zipfile.ZipFile(path) as packed:
+        need_memory(sum(each.file_size for each in packed.infolist()), f"reading {path}")
+    with np.load(path, allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def _read_torch(path: Path) -> Any:
+    torch = extras.need("torch", "torch", f"reading a {path.suffix} file")
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        message = f"{path} is not a file of plain tensors, and loading anything else could run code"
+        help = "save the weights alone, with `torch.save(model.state_dict(), …)`"
+        raise error("bad-weights", message, help) from None
+
+
+def _download(address: str) -> Path:
+    match = _HUB.fullmatch(address)
+    if not match:
+        help = "write hf://OWNER/REPO, or hf://OWNER/REPO@REVISION/FILE"
+        raise error("bad-weights", f"{address} is not the address of a model", help)
+    hub = extras.need("huggingface_hub", "hub", f"downloading {address}")
+    try:
+        return Path(
+            hub.hf_hub_download(
+                match["repo"], match["file"] or "model.safetensors", revision=match["revision"]
+            )
+        )
+    except Exception as problem:  # The client passes on the errors of its HTTP library.
+        raise error(
+            "bad-weights", f"cannot download {address}", notes=str(problem).splitlines()[:1]
+        ) from None
