@@ -1,4 +1,4 @@
-"""From a checked spec to weights, an ONNX model or a session: the part of the API that needs arrays."""
+"""From a checked spec to its weights, an ONNX model or a session."""
 
 import os
 from collections.abc import Sequence

@@ -81,7 +81,7 @@ class Network:
     def check(
         self, *, strict: bool = False, weights: "WeightsSource | None" = None
     ) -> list[Diagnostic]:
-        """The warnings. With `strict` they are raised; with `weights` a checkpoint is matched too."""
+        """The warnings, which `strict` raises. With `weights`, a checkpoint is matched too."""
         self._sound()
         if weights is not None:
             self._deployment().weights(weights)

@@ -128,7 +128,7 @@ class Upsample(Layer):
 
 
 class PixelShuffle(Layer):
-    """`pixel_shuffle` moves channels into blocks of positions; `pixel_unshuffle` moves them back."""
+    """`pixel_shuffle` moves channels into blocks of positions; `pixel_unshuffle` undoes it."""
 
     main = "factor"
     examples = {

@@ -1,4 +1,4 @@
-"""What becomes of a run's results: text, predictions, arrays or pictures. None is held in memory."""
+"""A run's results as text, predictions, arrays or pictures, written as they come."""
 
 import csv
 import io

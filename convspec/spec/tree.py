@@ -14,7 +14,7 @@ _NULLS = ("", "~", "null")
 
 
 class Scalar:
-    """`text` is kept as written, because a name such as `2.10` or `on` is not a number or a flag."""
+    """`text` is kept as written, because a name such as `2.10` or `on` is no number or flag."""
 
     __slots__ = ("plain", "span", "text")
 

@@ -21,7 +21,7 @@ class Emitted(NamedTuple):
 
 
 class Emitter:
-    """Tensors are passed around by name. A number or a list given as an input becomes a constant."""
+    """Tensors are passed by name. A number or a list given as an input becomes a constant."""
 
     def __init__(
         self, opset: int = DEFAULT_OPSET, half: bool = False, reserved: Sequence[str] = ()

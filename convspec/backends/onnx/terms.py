@@ -1,4 +1,4 @@
-"""Arithmetic on sizes and indices: done now where an axis is fixed, in the model where it is not."""
+"""Arithmetic on sizes and indices: done now for a fixed axis, in the model for a dynamic one."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
