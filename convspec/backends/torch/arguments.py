@@ -1,0 +1,136 @@
+"""The constructor arguments of a class: the values that differ between its copies."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from convspec.backends.torch.calls import Call, Value
+from convspec.backends.torch.parts import Body, Part
+from convspec.backends.torch.text import Names, identifier, literal
+
+#: Past this many arguments, no more are looked for as multiples or sums of the others.
+_MOST_TO_DERIVE_FROM = 8
+_DERIVED_FROM = {"channels": ("channels",), "padding": ("kernel_size", "dilation")}
+Column = list[object]
+
+
+class Argument(NamedTuple):
+    """`column` holds its value in each copy."""
+
+    name: str
+    family: str
+    column: Column
+    default: object
+
+    def declaration(self) -> str:
+        kinds = " | ".join(dict.fromkeys(type(each).__name__ for each in self.column))
+        default = "" if self.default is None else f" = {literal(self.default)}"
+        return f"{self.name}: {kinds}{default}"
+
+
+class Constructor:
+    """`replaced` has the code that stands for each varying value of the first copy."""
+
+    def __init__(self, copies: list[Part], reserved: Iterable[str]) -> None:
+        self.replaced: dict[Value, str] = {}
+        self._arguments: dict[tuple[str, str], Argument] = {}
+        self._names = Names(reserved)
+        self._bodies: list[Body] = [each.body for each in copies if each.body]
+        varying = []
+        for row in zip(*map(_values, copies), strict=True):
+            (part, value), column = row[0], [each.value for _, each in row]
+            if any(each != value.value for each in column):
+                varying.append((part, value, column))
+        # Those that the spec has a name for come first, so that the rest can be derived from them.
+        for _, value, column in varying:
+            if name := self._name_in_spec(value, column):
+                self._argument(name, value, column)
+        for part, value, column in sorted(varying, key=lambda each: _family(each[1]) == "padding"):
+            self.replaced[value] = self._derived(value, column) or self._argument(
+                self._own_name(part, value, column), value, column
+            )
+        self.arguments = sorted(
+            self._arguments.values(),
+            key=lambda each: (each.default is not None, each.name != "in_channels"),
+        )
+
+    def call(self, callee: str, copy: int) -> Call:
+        values = (
+            Value(each.name, each.column[copy], each.default, True, each.family)
+            for each in self.arguments
+        )
+        return Call(callee, *values)
+
+    def _argument(self, name: str, value: Value, column: Column) -> str:
+        key = _family(value), repr(column)
+        if key not in self._arguments:
+            default = value.default if value.default in column else None
+            default = None if isinstance(default, list) else default
+            self._arguments[key] = Argument(self._names.new(name), key[0], column, default)
+        return self._arguments[key].name
+
+    def _name_in_spec(self, value: Value, column: Column) -> str | None:
+        """Small whole numbers are too often equal by chance to go by."""
+        if value.family != "channels" and all(isinstance(each, int) for each in column):
+            return None
+        for name in self._bodies[0].scope.options:
+            if [each.scope.options[name] for each in self._bodies] == column:
+                return identifier(name, "value")
+        inputs = [each.reads[0].shape[0] for each in self._bodies]
+        if value.family != "channels" or column != inputs:
+            return None
+        return "channels" if column == self._outputs() else "in_channels"
+
+    def _outputs(self) -> Column:
+        return [each.writes[0].shape[0] for each in self._bodies]
+
+    def _own_name(self, part: Part, value: Value, column: Column) -> str:
+        name = value.name
+        if value.family == "channels" and name.endswith("channels"):
+            name = "out_channels" if column == self._outputs() else "hidden_channels"
+        if name not in self._names:
+            return name
+        return identifier(f"{part.name if part.is_named else part.hint}_{value.name}", name)
+
+    def _derived(self, value: Value, column: Column) -> str | None:
+        if known := self._arguments.get((_family(value), repr(column))):
+            return known.name
+        numbers = _whole_numbers(column)
+        if not numbers or len(self._arguments) > _MOST_TO_DERIVE_FROM:
+            return None
+        sources = [
+            (each.name, others)
+            for each in self._arguments.values()
+            if each.family in _DERIVED_FROM.get(_family(value), ())
+            and (others := _whole_numbers(each.column))
+        ]
+        return next(
+            (code for code, result in _formulas(sources, numbers[0]) if result == numbers), None
+        )
+
+
+def _formulas(sources: list[tuple[str, list[int]]], first: int) -> Iterator[tuple[str, list[int]]]:
+    """Simple code on the arguments that may give `first` for the first copy, with its results."""
+    for name, column in sources:
+        if column[0] and (factor := first // column[0]):
+            yield name if factor == 1 else f"{factor} * {name}", [factor * x for x in column]
+    for name, column in sources:
+        for divisor in (2, 4, 8, 16):
+            yield f"{name} // {divisor}", [x // divisor for x in column]
+    for index, (name, column) in enumerate(sources):
+        for other, more in sources[index + 1 :]:
+            yield f"{name} + {other}", [x + y for x, y in zip(column, more, strict=True)]
+
+
+def _whole_numbers(column: Column) -> list[int]:
+    numbers = [each for each in column if type(each) is int]
+    return numbers if len(numbers) == len(column) else []
+
+
+def _family(value: Value) -> str:
+    return value.family or value.name
+
+
+def _values(copy: Part) -> Iterator[tuple[Part, Value]]:
+    for part in copy.members():
+        if part.call:
+            yield from ((part, value) for value in part.call.values())

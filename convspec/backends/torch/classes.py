@@ -1,0 +1,164 @@
+"""One class for all the copies of a block that have the same structure."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from convspec.backends.torch.arguments import Constructor
+from convspec.backends.torch.calls import Value
+from convspec.backends.torch.forward import Forward, Line
+from convspec.backends.torch.layout import Layout
+from convspec.backends.torch.parts import Part
+from convspec.backends.torch.text import INDENT, Names, docstring, identifier, literal, wrapped
+from convspec.diagnostics.wording import listing
+from convspec.graph import Scope
+
+_METHOD, _STATEMENT = INDENT, INDENT * 2
+
+
+@dataclass(eq=False)
+class Class:
+    """`scope` and `forward` are the first copy's."""
+
+    scope: Scope
+    forward: list[Line]
+    saved_as: dict[str, str]
+    copies: list[Part] = field(default_factory=list)
+    name: str = "Net"
+
+
+def classes_of(layout: Layout, reserved: frozenset[str]) -> list[Class]:
+    """Each comes after those that it uses, so the network is last."""
+    by_structure: dict[object, Class] = {}
+    class_of: dict[Part, Class] = {}
+    for part in layout.classes:
+        assert part.body
+        scope, lines = part.body.scope, Forward(layout.graph, part, part.body, reserved)
+        forward = [] if part.numbered else lines.lines()
+        members = tuple(
+            (
+                (each.attribute, each.name, each.frozen, each.container, len(each.children)),
+                class_of.get(each) or (each.call and each.call.skeleton()),
+            )
+            for each in part.members()
+        )
+        key = scope.kind, scope.is_block, members, tuple(line.code for line in forward)
+        if key not in by_structure:
+            by_structure[key] = Class(scope, forward, _saved_as(layout, part))
+        class_of[part] = by_structure[key]
+        class_of[part].copies.append(part)
+    classes = list(by_structure.values())
+    _name(classes[:-1], Names([*reserved, "Net"]))
+    return classes
+
+
+def _saved_as(layout: Layout, holder: Part) -> dict[str, str]:
+    """The paths of attributes whose weights have another path in the spec."""
+    names = {}
+    if holder is layout.network:
+        # A cut can remove the layer that a shared weight is named after.
+        for node, part in layout.holders.items():
+            if (path := node.op.parameters[0].name.rpartition(".")[0]) != node.scope.path:
+                route = part.route_from(holder) or []
+                ours = next((at + 1 for at, each in enumerate(route) if each.body), len(route))
+                found = [each.attribute for each in route[:ours]] + [x.name for x in route[ours:]]
+                names[".".join(found)] = path
+    for part in holder.members():
+        if part.has_weights and (part.body or not part.container):
+            route = part.route_from(holder) or []
+            if any(each.attribute != each.name for each in route):
+                found = [each.attribute for each in route]
+                names.setdefault(".".join(found), ".".join(each.name for each in route))
+    return names
+
+
+def _name(classes: list[Class], names: Names) -> None:
+    """Where a block has several structures, each is named for what it has over the plainest."""
+    by_kind = defaultdict(list)
+    for each in classes:
+        by_kind[each.scope.kind].append(each)
+    for kind, variants in by_kind.items():
+        layers = {each: _layers(each.scope) for each in variants}
+        variants.sort(key=lambda each: layers[each].total())
+        for each in variants:
+            extras = [*(layers[each] - layers[variants[0]])]
+            extras = [x for x in extras if x != "dropout"] or extras
+            words = [kind, "with", "_and_".join(extras[:2])] if extras else [kind]
+            each.name = names.new(_camel_case("_".join(words)))
+
+
+def _layers(scope: Scope) -> Counter[str]:
+    """The layers of a block, by name or kind. A list with no name of its own counts as its own."""
+    found: Counter[str] = Counter()
+    for child in scope.children:
+        is_list = child.children and not child.is_block
+        if is_list and not child.option_spans.keys() & {"when"}:
+            found += _layers(child)
+        else:
+            found[child.kind if child.name.isdigit() else child.name] += 1
+    return found
+
+
+def _camel_case(text: str) -> str:
+    words = identifier(text, "block").split("_")
+    name = identifier("".join(word[:1].upper() + word[1:] for word in words), "Block")
+    # A script with no capitals could give a class the name of an argument.
+    return name if name[0].isupper() else f"Block{name}"
+
+
+def class_lines(written: Class, reserved: Iterable[str], about: list[str]) -> list[str]:
+    """The class's source. Its copies become calls of it, for the classes that hold them."""
+    part, constructor = written.copies[0], Constructor(written.copies, reserved)
+    for index, copy in enumerate(written.copies):
+        copy.call = constructor.call(written.name, index)
+    bases = ["RenamedKeys"] * bool(written.saved_as) + [str(part.container)]
+    declared = ", ".join(["self", *(each.declaration() for each in constructor.arguments)])
+    lines = [f"class {written.name}({', '.join(bases)}):", *docstring(about, _METHOD), ""]
+    if written.saved_as:
+        pairs = (f"{literal(old)}: {literal(new)}" for old, new in written.saved_as.items())
+        lines += [*wrapped(f"saved_as = {{{', '.join(pairs)}}}", _METHOD), ""]
+    lines += wrapped(f"def __init__({declared}) -> None:", _METHOD)
+    if part.numbered:
+        items = _items(part, _STATEMENT + INDENT, constructor.replaced)
+        return [*lines, f"{_STATEMENT}super().__init__(", *items, f"{_STATEMENT})"]
+    lines.append(f"{_STATEMENT}super().__init__()")
+    for child in part.children:
+        lines += _built(child, f"self{child.access} = ", "", _STATEMENT, constructor.replaced)
+    lines += ["", *wrapped(written.forward[0].code, _METHOD)]
+    for code, shapes in written.forward[1:]:
+        lines += wrapped(code, _STATEMENT, listing(map(shape_comment, shapes), most=3))
+    return lines
+
+
+def shape_comment(shape: Iterable[object]) -> str:
+    return "x".join(map(str, shape))
+
+
+def _built(
+    part: Part, head: str, tail: str, indent: str, replaced: Mapping[Value, str], note: str = ""
+) -> list[str]:
+    """The code that builds a part, between `head` and `tail`."""
+    if part.call:
+        code = part.call.text(replaced) + ".requires_grad_(False)" * part.frozen
+        why = [f"{indent}# Frozen, because no gradient reaches it."] * part.frozen
+        return why + wrapped(head + code + tail, indent, note)
+    opening, closing = {
+        ("nn.Sequential", True): ("(", ")"),
+        ("nn.Sequential", False): ("(OrderedDict({", "}))"),
+        ("nn.ModuleList", True): ("([", "])"),
+        ("nn.ModuleDict", False): ("({", "})"),
+    }[str(part.container), part.numbered]
+    items = _items(part, indent + INDENT, replaced)
+    return [f"{indent}{head}{part.container}{opening}", *items, indent + closing + tail]
+
+
+def _items(holder: Part, indent: str, replaced: Mapping[Value, str]) -> list[str]:
+    """In a chain, which has no `forward` to show them, shapes are noted where they change."""
+    lines, shape = [], None
+    for part in holder.children:
+        changed = holder.container == "nn.Sequential" and part.shape != shape
+        note = shape_comment(part.shape) if changed and part.shape else ""
+        head = "" if holder.numbered else f"{literal(part.attribute)}: "
+        lines += _built(part, head, ",", indent, replaced, note)
+        shape = part.shape or shape
+    return lines

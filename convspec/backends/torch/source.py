@@ -1,0 +1,89 @@
+"""The whole file: its docstring, imports, helpers and classes."""
+
+import ast
+import re
+from functools import cache
+from importlib.resources import files
+
+from convspec.backends.torch.classes import Class, class_lines, classes_of, shape_comment
+from convspec.backends.torch.layout import Layout
+from convspec.backends.torch.text import docstring
+from convspec.diagnostics.wording import count, listing
+from convspec.graph import Graph, ops
+
+#: The imports in their groups, each under the name that calls for it.
+_IMPORTS = (
+    {
+        "math": "import math",
+        "OrderedDict": "from collections import OrderedDict",
+        "Sequence": "from collections.abc import Sequence",
+        "Any": "from typing import Any",
+    },
+    {"torch": "import torch", "F": "import torch.nn.functional as F"},
+)
+_OTHER_GLOBALS = "Tensor nn self sum super bool dict float int list str tuple"
+_TEXT_OR_NAME = re.compile(r'"""(?:\\.|[^\\])*?"""|"(?:\\.|[^"\\])*"|#.*|\.\w+|(\w+)')
+
+
+def module_source(graph: Graph) -> str:
+    """A standalone Python file that defines the network as the class `Net`."""
+    imported = [name for group in _IMPORTS for name in group]
+    reserved = frozenset([*imported, *_helpers(), *_OTHER_GLOBALS.split()])
+    *blocks, network = classes_of(Layout(graph), reserved)
+    taken = reserved | {each.name for each in blocks}
+    definitions = [class_lines(each, taken, _about_block(each)) for each in blocks]
+    definitions.append(class_lines(network, taken, _about_network(graph)))
+    code = list(map("\n".join, definitions))
+    used = _names_in("\n".join(code))
+    for name, helper in reversed(_helpers().items()):
+        if name in used:
+            code.insert(0, helper)
+            used |= _names_in(helper)
+    standard, third_party = ([x for name, x in group.items() if name in used] for group in _IMPORTS)
+    third_party.append(f"from torch import {'Tensor, ' * ('Tensor' in used)}nn")
+    head = docstring([f"{graph.name}, for PyTorch.", *graph.description.split("\n\n")])
+    opening = "\n\n".join(map("\n".join, filter(None, [head, standard, third_party])))
+    return "\n\n\n".join([opening, *code]) + "\n"
+
+
+@cache
+def _helpers() -> dict[str, str]:
+    """The source of each helper. One may use those before it."""
+    text = files(__package__).joinpath("helpers.py").read_text("utf-8")
+    lines = text.splitlines()
+    return {
+        each.name: "\n".join(lines[each.lineno - 1 : each.end_lineno])
+        for each in ast.parse(text).body
+        if isinstance(each, ast.ClassDef | ast.FunctionDef)
+    }
+
+
+def _names_in(code: str) -> set[str]:
+    return set(_TEXT_OR_NAME.findall(code))
+
+
+def _about_block(block: Class) -> list[str]:
+    body = block.copies[0].body
+    takes = listing(shape_comment(node.shape) for node in (body.reads if body else ()))
+    return [
+        f"The block `{block.scope.kind}`. Shapes are those of `{block.scope.path}`, from {takes}."
+    ]
+
+
+def _about_network(graph: Graph) -> list[str]:
+    inputs = [
+        f"`{name}` ({shape_comment(node.shape)}{', int64 tokens' * node.is_tokens})"
+        for name, node in graph.inputs.items()
+    ]
+    shapes = {name: shape_comment(node.shape) for name, node in graph.outputs.items()}
+    named = listing(f"`{name}` ({shape})" for name, shape in shapes.items())
+    gives = f"a dict of {named}" if len(shapes) > 1 else listing(shapes.values())
+    about = [
+        f"Takes {listing(inputs)} and returns {gives}. It has {count(graph.params, 'parameter')}.",
+        "Shapes here and in the comments leave out the batch axis, which comes first.",
+    ]
+    if dynamic := [f"{axis.name}={axis.size}" for axis in graph.axes if axis.dynamic]:
+        about[-1] += f" They are for {listing(dynamic)}, which may vary."
+    if any(isinstance(node.op, ops.Normalize) for node in graph.live):
+        about.append("The input's mean and std are applied inside: do not normalise it again.")
+    return about

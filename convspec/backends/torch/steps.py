@@ -1,0 +1,162 @@
+"""Each op as PyTorch's modules and functions."""
+
+from typing import assert_never
+
+from convspec.backends.torch import windowed
+from convspec.backends.torch.calls import Call, Step, Value, borrowed, channels, compact, option
+from convspec.backends.torch.text import literal
+from convspec.graph import Node, ops
+
+_ACTIVATIONS = {
+    "relu": ("nn.ReLU", "F.relu({0})"),
+    "relu6": ("nn.ReLU6", "F.relu6({0})"),
+    "elu": ("nn.ELU", "F.elu({0})"),
+    "gelu": ("nn.GELU", "F.gelu({0})"),
+    "silu": ("nn.SiLU", "F.silu({0})"),
+    "mish": ("nn.Mish", "F.mish({0})"),
+    "hard_swish": ("nn.Hardswish", "F.hardswish({0})"),
+    "hard_sigmoid": ("nn.Hardsigmoid", "F.hardsigmoid({0})"),
+    "sigmoid": ("nn.Sigmoid", "torch.sigmoid({0})"),
+    "tanh": ("nn.Tanh", "torch.tanh({0})"),
+    "abs": ("Abs", "torch.abs({0})"),
+    "identity": ("nn.Identity", "{0}"),
+    "softmax": ("nn.Softmax", "F.softmax({0}, dim=1)"),
+    "log_softmax": ("nn.LogSoftmax", "F.log_softmax({0}, dim=1)"),
+    "l2_norm": ("L2Normalize", "F.normalize({0}, dim=1)"),
+}
+_LINEAR_MODES = {1: "linear", 2: "bilinear", 3: "trilinear"}
+#: Past this many operands a join is written as a list, which can be broken over lines.
+_MOST_OPERANDS_IN_A_ROW = 3
+
+
+def steps_of(node: Node, tied: bool = False) -> list[Step]:
+    """A `tied` node computes with another layer's weights, and has none of its own."""
+    op, rank, width = node.op, len(node.shape) - 1, channels("channels", node.shape[0])
+
+    def module(callee: str, *arguments: Value) -> list[Step]:
+        return [Step(node.scope.kind, Call(callee, *arguments))]
+
+    match op:
+        case ops.Input():
+            return []
+        case ops.Normalize():
+            call = Call("Normalize", option("mean", [*op.mean]), option("std", [*op.std]))
+            return [Step("normalize", call)]
+        case ops.Conv():
+            return windowed.conv(node, op, tied)
+        case ops.ConvTranspose():
+            return windowed.conv_transpose(node, op, tied)
+        case ops.Pool():
+            return windowed.pool(op)
+        case ops.AdaptivePool():
+            size = Value("output_size", compact(op.size))
+            return module(f"nn.Adaptive{op.reduce.title()}Pool{rank}d", size)
+        case ops.Linear():
+            if tied:
+                return [borrowed("linear", op.bias is not None)]
+            sizes = map(channels, ("in_features", "out_features"), op.weight.shape[::-1])
+            return module("nn.Linear", *sizes, option("bias", op.bias is not None, True))
+        case ops.Embedding():
+            table = module("nn.Embedding", Value("tokens", op.weight.shape[0]), width)
+            move = Step("channels_first", Call("ChannelsFirst"), "{0}.movedim(-1, 1)", main=False)
+            return [borrowed("embedding", False) if tied else table[0], move]
+        case ops.Activation():
+            return [_activation(op)]
+        case ops.PRelu():
+            return [borrowed("prelu", False)] if tied else module("nn.PReLU", width)
+        case ops.ChannelScale():
+            scaled = Step("", function=f"{{0}} * {{layer}}.weight.view(-1{', 1' * rank})")
+            return [scaled] if tied else module("ChannelScale", width)
+        case ops.Affine():
+            scale, shift = option("scale", [*op.scale], [1]), option("shift", [*op.shift], [0])
+            return module("Affine", scale, shift)
+        case ops.Dropout():
+            by_channel = f"nn.Dropout{rank}d" if rank and op.mode == "channel" else "nn.Dropout"
+            return module(
+                "StochasticDepth" if op.mode == "sample" else by_channel, Value("p", op.p)
+            )
+        case ops.BatchNorm():
+            options = option("eps", op.eps, 1e-5), option("momentum", op.momentum, 0.1)
+            if tied:
+                statistics = "{layer}.running_mean, {layer}.running_var"
+                step = borrowed("batch_norm", True, *options, before=statistics)
+                return [Step("", function=f"{str(step.function)[:-1]}, training=self.training)")]
+            affine = option("affine", op.weight is not None, True)
+            return module(f"nn.BatchNorm{rank or 1}d", width, *options, affine)
+        case ops.GroupNorm():
+            eps, learns = option("eps", op.eps, 1e-5), op.weight is not None
+            if tied:
+                return [borrowed("group_norm", True, eps, before=str(op.groups))]
+            if node.scope.kind == "instance_norm":
+                return module(
+                    f"nn.InstanceNorm{rank}d", width, eps, option("affine", learns, False)
+                )
+            groups = Value("num_groups", op.groups)
+            return module("nn.GroupNorm", groups, width, eps, option("affine", learns, True))
+        case ops.LayerNorm():
+            eps = option("eps", op.eps, 1e-5)
+            if tied:
+                step = borrowed("layer_norm", True, eps, before=literal(node.shape[:1]))
+                last, first = (Step("", function=f"{{0}}.movedim({x})") for x in ("1, -1", "-1, 1"))
+                return [last, step, first] if rank else [step]
+            if op.weight is None:
+                return module("Standardize", eps)
+            return module("ChannelLayerNorm" if rank else "nn.LayerNorm", width, eps)
+        case ops.LocalResponseNorm():
+            alpha, beta = option("alpha", op.alpha, 1e-4), option("beta", op.beta, 0.75)
+            size, k = Value("size", op.size), option("k", op.k, 1)
+            return module("nn.LocalResponseNorm", size, alpha, beta, k)
+        case ops.Flatten():
+            return [Step("flatten", Call("nn.Flatten"), "torch.flatten({0}, 1)")]
+        case ops.Reshape():
+            return module("Reshape", *(Value("size", size) for size in op.shape))
+        case ops.Pad():
+            return [Step("pad", windowed.pad(op.amounts, op.mode, op.value))]
+        case ops.Crop():
+            if op.size:
+                return module("CenterCrop", Value("size", op.size))
+            return [Step("", function="center_crop({0}, {1}.shape[2:])")]
+        case ops.Resize():
+            return [_resize(op, rank)]
+        case ops.PixelShuffle() | ops.PixelUnshuffle():
+            name = type(op).__name__
+            return module(f"nn.{name}" if rank == 2 else f"{name}Nd", Value("factor", op.factor))
+        case ops.ChannelShuffle():
+            return module("ChannelShuffle", Value("shuffle_groups", op.groups))
+        case ops.Slice():
+            return module("ChannelSlice", channels("start", op.start), channels("stop", op.stop))
+        case ops.Elementwise() | ops.Concat():
+            return [Step("", function=_join(op, len(node.inputs)))]
+        case _:
+            assert_never(op)
+
+
+def _activation(op: ops.Activation) -> Step:
+    if op.function == "leaky_relu":
+        return Step(op.function, Call("nn.LeakyReLU", Value("slope", op.slope)))
+    callee, function = _ACTIVATIONS[op.function]
+    return Step(op.function, Call(callee, *[option("dim", 1)] * ("Softmax" in callee)), function)
+
+
+def _resize(op: ops.Resize, rank: int) -> Step:
+    mode = option("mode", _LINEAR_MODES[rank] if op.mode == "linear" else "nearest", "nearest")
+    options = mode, option("align_corners", op.align_corners, False)
+    if op.scale:
+        target = option("scale_factor", compact(op.scale))
+    elif op.size:
+        target = option("size", compact(op.size))
+    else:
+        written = filter(None, ["{0}", "size={1}.shape[2:]", Call("", *options).text()[1:-1]])
+        return Step("", function=f"F.interpolate({', '.join(written)})")
+    return Step("upsample", Call("nn.Upsample", target, *options))
+
+
+def _join(op: ops.Elementwise | ops.Concat, count: int) -> str:
+    operands = [f"{{{index}}}" for index in range(count)]
+    if isinstance(op, ops.Concat):
+        return f"torch.cat([{', '.join(operands)}], dim=1)"
+    if count <= _MOST_OPERANDS_IN_A_ROW:
+        return {"add": " + ", "sub": " - ", "mul": " * "}[op.operation].join(operands)
+    if op.operation == "sub":
+        return f"{{0}} - sum([{', '.join(operands[1:])}])"
+    return f"{'sum' if op.operation == 'add' else 'math.prod'}([{', '.join(operands)}])"
