@@ -1,0 +1,145 @@
+"""A layer's arithmetic in words. Every result is read from the graph or from its windows."""
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+from convspec.arithmetic import reach
+from convspec.arithmetic.window import Window
+from convspec.diagnostics.wording import shape_text
+from convspec.graph import Node, Parameter, ops
+
+
+class Slide(NamedTuple):
+    """One spatial axis of a convolution or a pool, with its padding explicit."""
+
+    name: str
+    size: int
+    output: int
+    window: Window
+    transposed: bool
+
+    @property
+    def dropped(self) -> int:
+        """Cells at the end of the input that come after the last window."""
+        if self.transposed:
+            return 0
+        return min(max(self.size - 1 - self.window.taps(self.output - 1)[-1], 0), self.size)
+
+    @property
+    def output_padding(self) -> int:
+        return self.output - self.window.transposed_output(self.size) if self.transposed else 0
+
+    def reversed(self) -> "Slide":
+        """The transpose, which takes the output's size back to the input's."""
+        window = self.window._replace(ceil_mode=False)
+        if not self.transposed:
+            overhang = max(-self.window.leftover(self.size), 0)
+            window = window._replace(after=window.after + overhang)
+        return Slide(self.name, self.output, self.size, window, not self.transposed)
+
+    def direct(self) -> "Slide":
+        """A transposed convolution as a plain one, whose input has zeros between its cells."""
+        if not self.transposed:
+            return self
+        window = self.window
+        full = Window(window.kernel, 1, window.dilation).padded("full")
+        after = full.after - window.after + self.output_padding
+        padded = full._replace(before=full.before - window.before, after=after)
+        return Slide(
+            self.name, Window(1, window.stride).extent(self.size), self.output, padded, False
+        )
+
+    def overlaps(self, most: int) -> list[int]:
+        """How many inputs add to each of the first outputs of a transposed convolution."""
+        inputs = map(reach.transposed(self.window).cells, range(min(self.output, most)))
+        return [bisect_left(each, self.size) - bisect_left(each, 0) for each in inputs]
+
+    def formula(self) -> tuple[str, str]:
+        """In letters, and with the numbers filled in."""
+        window = self.window
+        even = window.before == window.after
+        if window.dilation == 1:
+            span = ["k"], [str(window.kernel)]
+        else:
+            span = ["d(k − 1)", "1"], [f"{window.dilation}×({window.kernel} − 1)", "1"]
+        pads = (
+            (["2p"], [f"2×{window.before}"])
+            if even
+            else (["before", "after"], [_number(window.before), _number(window.after)])
+        )
+        if self.transposed:
+            heads = "s(n − 1)", f"{window.stride}×({self.size} − 1)"
+            extras = "a", str(self.output_padding)
+            letters, numbers = (
+                " − ".join([" + ".join([heads[form], *span[form]]), *pads[form]])
+                + f" + {extras[form]}"
+                for form in (0, 1)
+            )
+            return letters, numbers
+        rounding = "ceil" if window.ceil_mode else "floor"
+        sizes, strides = ("n", str(self.size)), ("s", window.stride)
+        letters, numbers = (
+            f"{rounding}(({' − '.join([' + '.join([sizes[form], *pads[form]]), *span[form]])})"
+            f" / {strides[form]}){' + 1' * (not self.loses_last_window)}"
+            for form in (0, 1)
+        )
+        return letters, numbers
+
+    @property
+    def loses_last_window(self) -> bool:
+        """Whether ceil mode's usual last window is left out for starting in the end padding."""
+        window = self.window
+        starts_outside = window.taps(self.output)[0] >= self.size
+        return window.ceil_mode and starts_outside and window.leftover(self.size) > 0
+
+
+def slides(node: Node) -> list[Slide]:
+    """Empty for an op that has no window."""
+    if not isinstance(node.op, ops.Conv | ops.ConvTranspose | ops.Pool):
+        return []
+    names = ("L", "HW", "DHW")[len(node.spatial) - 1]
+    axes = zip(names, node.inputs[0].shape[1:], node.shape[1:], node.op.windows, strict=True)
+    transposed = isinstance(node.op, ops.ConvTranspose)
+    return [
+        Slide(name, size, output, window.at(size), transposed)
+        for name, size, output, window in axes
+    ]
+
+
+def size_lines(axes: list[Slide]) -> list[str]:
+    """The formula, then a line for each axis; axes that are alike share one."""
+    names: dict[tuple[str, str], list[str]] = {}
+    for axis in axes:
+        letters, numbers = axis.formula()
+        names.setdefault((letters, f"{numbers} = {axis.output}"), []).append(axis.name)
+    lines: list[str] = []
+    for (letters, numbers), alike in names.items():
+        general = f"o = {letters}"
+        lines += [general] * (general not in lines) + [f"{' = '.join(alike)} = {numbers}"]
+    if any(axis.loses_last_window for axis in axes):
+        lines.append("there is no + 1 where the last window would start in the end padding")
+    return lines
+
+
+def cost_lines(node: Node) -> dict[str, str]:
+    """How the parameters and the MACs of one op come about."""
+    learned = [each for each in node.op.parameters if each.learned]
+    lines = {}
+    if learned:
+        terms = " + ".join(f"{shape_text(each.shape)} {_noun(each)}" for each in learned)
+        lines["parameters"] = f"{terms} = {sum(each.size for each in learned):,}"
+    if isinstance(node.op, ops.Conv | ops.ConvTranspose | ops.Linear):
+        transposed = isinstance(node.op, ops.ConvTranspose)
+        positions = (node.inputs[0] if transposed else node).shape[1:]
+        where = f" at {shape_text(positions)} positions" if positions else ""
+        lines["MACs"] = f"{shape_text(node.op.weight.shape)} weights{where} = {node.macs:,}"
+    return lines
+
+
+def _noun(parameter: Parameter) -> str:
+    one, several = ("bias", "biases") if parameter.role == "bias" else ("weight", "weights")
+    return one if parameter.size == 1 else several
+
+
+def _number(value: int) -> str:
+    return f"(−{-value})" if value < 0 else str(value)

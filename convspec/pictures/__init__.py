@@ -1,0 +1,1 @@
+"""Diagrams, reports and animations, all drawn from the engine's numbers."""

@@ -1,0 +1,106 @@
+"""What the report shows for the chosen layer."""
+
+from collections.abc import Iterator, Mapping
+
+from convspec.analysis.calculator_formula import Slide, cost_lines, size_lines, slides
+from convspec.analysis.summary import Row
+from convspec.arithmetic.window import Window
+from convspec.diagnostics import Diagnostic, SpecError
+from convspec.diagnostics.wording import count, shape_text
+from convspec.graph import Node
+from convspec.pictures import charts
+from convspec.pictures.animation import sliding
+from convspec.pictures.listing import notice
+from convspec.pictures.markup import Markup, joined, shortened, tag
+from convspec.pictures.scene import to_svg
+
+MOST_ANIMATIONS = 40
+_POSITIONS = 3
+
+
+class Details:
+    """Makes a template for each layer. Layers with the same window share one animation."""
+
+    def __init__(
+        self, size: tuple[int, ...], maps: Mapping[Node, Markup], diagnostics: list[Diagnostic]
+    ) -> None:
+        self.size = size
+        self.maps = maps
+        self.diagnostics = diagnostics
+        self._animations: dict[tuple[str, tuple[Slide, ...]], int] = {}
+
+    def templates(self, rows: list[Row]) -> Markup:
+        layers = [
+            tag("template", self._about(row), data_about=row.name, data_line=row.scope.span.line)
+            for row in rows
+        ]
+        windows = [
+            tag("template", _animation(kind, list(axes)), id=f"window-{index}")
+            for (kind, axes), index in self._animations.items()
+        ]
+        return joined([layers, windows])
+
+    def _about(self, row: Row) -> Iterator[Markup]:
+        scope = row.scope
+        yield tag("h3", charts.layer_name(row), " ", tag("small", row.kind))
+        given = ", ".join(shape_text(node.shape) for node in scope.inputs[:6] if not node.broken)
+        more = ", …" * (len(scope.inputs) > 6)
+        yield tag("p", f"{given}{more} → {shape_text(row.shape) if row.shape else '?'}")
+        yield joined([notice(each) for each in self.diagnostics if each.layer == row.name])
+        if not row.shape:
+            return
+        axes = slides(scope.nodes[0]) if scope.nodes else []
+        facts = [
+            [tag("dt", label), [tag("dd", text) for text in texts]]
+            for label, texts in _facts(row, axes)
+        ]
+        yield tag("dl", facts)
+        if axes:
+            key = scope.kind, tuple(_miniature(axis, len(axes)) for axis in axes[-2:])
+            if key in self._animations or len(self._animations) < MOST_ANIMATIONS:
+                index = self._animations.setdefault(key, len(self._animations))
+                yield tag("figure", data_include=f"window-{index}")
+        if scope.output in self.maps:
+            yield self.maps[scope.output]
+        if (field := row.receptive_field) and len(field) == len(self.size):
+            caption = f"{shape_text(field)} of the {shape_text(self.size)} input"
+            heading = tag("figcaption", tag("b", "Receptive field"), " ", caption)
+            yield tag("figure", heading, charts.over_input(self.size, [field[-2:]]))
+
+
+def _facts(row: Row, axes: list[Slide]) -> Iterator[tuple[str, list[str]]]:
+    scope = row.scope
+    if scope.is_block and scope.options:
+        args = list(scope.options.items())[:12]
+        yield "args", [shortened(f"{name} = {value}", 80) for name, value in args]
+    if axes:
+        yield "size", size_lines(axes)
+    if scope.nodes:
+        yield from ((label, [text]) for label, text in cost_lines(scope.nodes[0]).items())
+    if row.children:
+        totals = count(row.params, "parameter"), count(row.macs, "MAC")
+        yield "in all", [count(len(list(row.folded(None))), "layer"), *totals]
+    if shared := next((each.shares for each in scope.lineage() if each.shares), None):
+        yield "shares", [f"the weights of {shared.path}, where they are counted"]
+
+
+def _miniature(axis: Slide, rank: int) -> Slide:
+    """The same window on an input a few strides long, which leaves the same border over."""
+    window: Window = axis.window
+    steps = max((axis.size if axis.transposed else axis.output) - _POSITIONS * (1 + (rank == 1)), 0)
+    if axis.transposed:
+        steps = min(steps, (axis.output - 1) // window.stride)
+        size = axis.size - steps
+        return axis._replace(size=size, output=window.transposed_output(size, axis.output_padding))
+    steps = max(min(steps, (axis.size - window.span) // window.stride), 0)
+    size = axis.size - steps * window.stride
+    return axis._replace(size=size, output=window.output(size))
+
+
+def _animation(kind: str, axes: list[Slide]) -> Markup:
+    try:
+        scene = sliding(axes, kind, largest_cell=22)
+    except SpecError:
+        return tag("figcaption", "This window is too large to animate.")
+    caption = tag("figcaption", tag("b", "The window"), " on a small input")
+    return joined([caption, to_svg(scene, styled=False)])

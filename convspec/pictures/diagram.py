@@ -1,0 +1,130 @@
+"""A network as SVG: its layers in rows, then what is inside each kind of closed block."""
+
+from collections import Counter, deque
+
+from convspec.diagnostics import error
+from convspec.diagnostics.wording import count, short_count
+from convspec.graph import Graph, Scope
+from convspec.pictures import layout
+from convspec.pictures.boxes import FONT, Scale
+from convspec.pictures.layout import Drawing
+from convspec.pictures.markup import Markup, joined, shortened, svg, tag, text_width
+from convspec.pictures.units import Unit, is_sound, units
+
+MOST_INSETS = 8
+_MOST_BOXES_TO_OPEN = 24
+_PAGE, _MARGIN, _GAP, _PADDING, _HEADING = 920, 20, 18, 12, 28
+
+
+def diagram(graph: Graph, depth: int | None = None, standalone: bool = True) -> Markup:
+    """At `depth` 1 every block is closed. By default they open while the network fits a row.
+    One that is not `standalone` has no heading, and takes picture.css from its page."""
+    if depth is not None and depth < 1:
+        raise error("bad-value", f"the depth must be 1 or more, not {depth}")
+    top = overview(graph, depth)
+    scale = Scale.of(node for node in graph.nodes if not node.broken)
+    insets = [_inset(scope, inside, scale) for scope, inside in _closed_blocks(top)]
+    rows = [_heading(graph)] * standalone + layout.rows(top, scale)
+    shelves = _shelves(insets, max([_PAGE, *(each.width for each in rows)]))
+    width = max([each.width for each in rows] + list(map(_length, shelves)), default=0)
+    placed, y = [], float(_MARGIN)
+    for row in rows:
+        placed.append(_moved(row.content, _MARGIN, y))
+        y += row.height + _GAP
+    for shelf in shelves:
+        x, height = float(_MARGIN), max(each.height for each in shelf)
+        for inset in shelf:
+            frame = tag("rect", width=inset.width, height=height, rx=8, class_="frame")
+            placed.append(_moved(joined([frame, inset.content]), x, y))
+            x += inset.width + _GAP
+        y += height + _GAP
+    title = f"The layers of {graph.name}"
+    return svg(width + 2 * _MARGIN, y - _GAP + _MARGIN, title, placed, standalone)
+
+
+def overview(graph: Graph, depth: int | None = None) -> list[Unit]:
+    found = units(graph.root, depth or 1, graph.outputs)
+    level = 1
+    while not depth and any(unit.is_closed for unit in found) and level < 4:
+        level += 1
+        deeper = units(graph.root, level, graph.outputs)
+        columns = max(layout.columns_of(deeper).values(), default=0) + 1
+        if columns > layout.MOST_COLUMNS or len(deeper) > _MOST_BOXES_TO_OPEN:
+            break
+        found = deeper
+    return found
+
+
+def _heading(graph: Graph) -> Drawing:
+    name, facts = shortened(graph.name, 60), ""
+    if graph.outputs and all(map(is_sound, graph.root.walk())):
+        macs = short_count(sum(node.macs for node in graph.nodes))
+        facts = f"{count(graph.params, 'parameter')} · {macs} MACs"
+    text = tag(
+        "text",
+        tag("tspan", name, class_="title"),
+        tag("tspan", facts, dx=10),
+        y=14,
+        class_="caption",
+    )
+    return Drawing(text_width(name, 16) + 10 + text_width(facts, FONT), 14, text)
+
+
+def _closed_blocks(top: list[Unit]) -> list[tuple[Scope, list[Unit]]]:
+    """One use of each kind of block that is drawn closed, here or in another such block."""
+    opened: list[tuple[Scope, list[Unit]]] = []
+    seen: set[object] = set()
+    waiting = deque([top])
+    while waiting and len(opened) < MOST_INSETS:
+        uses: dict[object, list[Scope]] = {}
+        for scope in (each for unit in waiting.popleft() for each in unit.scopes if each.children):
+            uses.setdefault(scope.kind if scope.is_block else scope.span, []).append(scope)
+        for key in [key for key in uses if key not in seen]:
+            seen.add(key)
+            scope = _typical(uses[key])
+            inside = units(scope, 1, {})
+            waiting.append(inside)
+            # A block that is only copies of another has said so in its label.
+            layers = [unit for unit in inside if unit.scopes]
+            if not (len(layers) == 1 and layers[0].copies > 1 and layers[0].scopes[0].is_block):
+                opened.append((scope, inside))
+    return opened[:MOST_INSETS]
+
+
+def _typical(uses: list[Scope]) -> Scope:
+    """The one at fault, or else the first with the most usual structure."""
+    structures = {scope: tuple(child.span for child in scope.children) for scope in uses}
+    tally = Counter(structures.values())
+    return max(uses, key=lambda scope: (not is_sound(scope), tally[structures[scope]]))
+
+
+def _inset(scope: Scope, inside: list[Unit], scale: Scale) -> Drawing:
+    kind = shortened(scope.kind, 40)
+    place = f"as in {'layer ' * scope.path[0].isdigit()}{shortened(scope.path, 40)}"
+    words = tag("tspan", kind, class_="subtitle"), tag("tspan", place, dx=8)
+    content = [tag("text", words, x=_PADDING, y=_PADDING + 10, class_="caption")]
+    width, y = text_width(kind, 13) + 8 + text_width(place, FONT), float(_PADDING + _HEADING - _GAP)
+    for row in layout.rows(inside, scale):
+        content.append(_moved(row.content, _PADDING, y + _GAP))
+        width, y = max(width, row.width), y + _GAP + row.height
+    return Drawing(width + 2 * _PADDING, y + _PADDING, joined(content))
+
+
+def _shelves(insets: list[Drawing], width: float) -> list[list[Drawing]]:
+    shelves: list[list[Drawing]] = []
+    for inset in insets:
+        for shelf in shelves:
+            if _length([*shelf, inset]) <= width:
+                shelf.append(inset)
+                break
+        else:
+            shelves.append([inset])
+    return shelves
+
+
+def _length(shelf: list[Drawing]) -> float:
+    return sum(each.width + _GAP for each in shelf) - _GAP
+
+
+def _moved(content: Markup, x: float, y: float) -> Markup:
+    return tag("g", content, transform=f"translate({x:.0f} {y:.0f})")
