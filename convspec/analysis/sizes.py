@@ -79,9 +79,12 @@ class Sizes(NamedTuple):
 
 def sizes(graph: Graph) -> Sizes:
     conditions = conditions_of(graph.nodes)
+    hopeless = any(
+        not (each.holds or each.left.formulas or each.right.formulas) for each in conditions
+    )
     axes = []
     for axis in graph.axes:
-        valid = solve(conditions, axis)
+        valid = SizeSet.between(1, 1) if hopeless else solve(conditions, axis)
         outputs = {
             name: _as_function(formula, valid)
             for name, node in graph.outputs.items()

@@ -22,8 +22,9 @@ class Size:
 
     def __add__(self, other: "Size | int") -> "Size":
         if isinstance(other, Size):
+            total = self.value + other.value
             formulas = (self + other.value).formulas + (other + self.value).formulas
-            return Size(self.value + other.value, _distinct(formulas))
+            return Size(total, _summed(formulas, total))
         if other == 0:
             return self
         return Size(self.value + other, tuple([each.plus(other) for each in self.formulas]))
@@ -74,6 +75,16 @@ def product(sizes: Iterable[Size]) -> Size:
     for size in sizes:
         total = total * size
     return total
+
+
+def _summed(formulas: tuple[Formula, ...], total: int) -> tuple[Formula, ...]:
+    """Terms of a sum that change in step become one. Each formula gives the whole `total`."""
+    merged: dict[object, Formula] = {}
+    for each in formulas:
+        if known := merged.get((each.axis, each.divisions)):
+            each = each._replace(scale=each.scale + known.scale).plus(known.offset - total)
+        merged[each.axis, each.divisions] = each
+    return tuple(merged.values())
 
 
 def _distinct(formulas: tuple[Formula, ...]) -> tuple[Formula, ...]:

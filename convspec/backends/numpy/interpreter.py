@@ -7,9 +7,12 @@ from typing import Any, assert_never
 import numpy as np
 from numpy.typing import DTypeLike
 
+from convspec.arithmetic.size import Size
 from convspec.backends.arrays import Array, Weights, array_of, per_channel
 from convspec.backends.numpy import pointwise, shaping, windowed
+from convspec.diagnostics import error
 from convspec.graph import FixedFilter, Graph, Node, Parameter, ops
+from convspec.graph.rules import Rules
 
 _OPERATIONS = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
 
@@ -39,7 +42,9 @@ class Interpreter:
                     np.int64 if node.is_tokens else self.dtype, copy=False
                 )
             else:
-                values[node] = self.compute(node.op, *(values[source] for source in node.inputs))
+                operands = [values[source] for source in node.inputs]
+                _check_sizes_together(node, operands)
+                values[node] = self.compute(node.op, *operands)
             yield node, values[node]
             for source in set(node.inputs):
                 if self.graph.readers[source][-1] is node:
@@ -133,3 +138,13 @@ class Interpreter:
                 return np.concatenate([x, *others], axis=1)
             case _:
                 assert_never(op)
+
+
+def _check_sizes_together(node: Node, operands: list[Array]) -> None:
+    """Valid sizes are judged one axis at a time, but some ops multiply several together."""
+    if any(len(size.formulas) > 1 for each in node.conditions for size in (each.left, each.right)):
+        rules = Rules()
+        node.op.dims([tuple(map(Size, each.shape[1:])) for each in operands], rules)
+        if rules.failure:
+            message = f"`{node.scope.path}` does not work at this size: {rules.failure.message}"
+            raise error("bad-input-size", message)

@@ -8,7 +8,7 @@ import numpy as np
 from convspec.arithmetic.window import crop_start
 from convspec.backends.arrays import Array
 from convspec.graph import ops
-from convspec.graph.ops.shaping import PadMode
+from convspec.graph.ops.shaping import SMALL_IMAGE, PadMode, rounded_scale
 
 _NUMPY_MODES: dict[str, Literal["reflect", "edge", "wrap"]] = {
     "reflect": "reflect",
@@ -41,9 +41,12 @@ def crop(x: Array, sizes: Sequence[int]) -> Array:
 
 def resize(x: Array, op: ops.Resize, sizes: Sequence[int] | None) -> Array:
     """One axis at a time. Places are worked out in float32, as PyTorch's are, index for index."""
-    for index, size in enumerate(x.shape[2:]):
-        axis, scale = index + 2, op.scale[index] if op.scale else 0
-        output = sizes[index] if sizes else int(size * scale)
+    scales = op.scale or (0,) * (x.ndim - 2)
+    outputs = sizes or [int(size * scale) for size, scale in zip(x.shape[2:], scales, strict=True)]
+    for axis, (size, scale, output) in enumerate(zip(x.shape[2:], scales, outputs, strict=True), 2):
+        whole = op.mode == "nearest" and rounded_scale(scale, len(outputs))
+        if whole and output == whole * size and sum(outputs) <= SMALL_IMAGE:
+            scale = whole
         ratio = np.float32(1 / scale) if scale else np.float32(size) / np.float32(output)
         positions = np.arange(output, dtype=np.float32)
         if op.mode == "nearest":
@@ -52,7 +55,9 @@ def resize(x: Array, op: ops.Resize, sizes: Sequence[int] | None) -> Array:
             if op.align_corners:
                 places = positions * (np.float32(size - 1) / np.float32(max(output - 1, 1)))
             else:
-                places = np.maximum((positions + 0.5) * ratio - 0.5, 0)
+                # PyTorch multiplies and subtracts with one rounding.
+                centres = (positions + 0.5).astype(np.float64) * ratio - 0.5
+                places = np.maximum(centres.astype(np.float32), 0)
             below = np.minimum(places.astype(int), size - 1)
             share = (places - below).astype(x.dtype).reshape(-1, *[1] * (x.ndim - 1 - axis))
             x = (

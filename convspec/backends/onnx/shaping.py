@@ -7,10 +7,13 @@ import numpy as np
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.terms import Tensor, Term, vector
 from convspec.graph import ops
-from convspec.graph.ops.shaping import PadMode
+from convspec.graph.ops.shaping import SMALL_IMAGE, PadMode, rounded_scale
 
 Amounts = Sequence[tuple[Term | int, Term | int]]
 _ONNX_MODES = {"reflect": "reflect", "replicate": "edge"}
+#: Resize rounds a position differently from PyTorch, by up to 1e-7 of it. On a longer axis than
+#: this, and so on audio, that shows in the values.
+_LONGEST_BLENDED = 512
 
 
 def pad(
@@ -50,43 +53,40 @@ def resize(
     emit: Emitter, x: Tensor, op: ops.Resize, like: Tensor | None, outputs: Sequence[int]
 ) -> str:
     """Resize where it gives PyTorch's values at every size, and Gather where it does not."""
-    sizes = x.spatial(emit)
-    if op.scale:
-        targets = (
-            [
-                (size.to("float64") * scale).to("int64")
-                for size, scale in zip(sizes, op.scale, strict=True)
-            ]
-            if not all(map(float.is_integer, op.scale))
-            else []
-        )
-    else:
-        targets = like.spatial(emit) if like else [Term(emit, [size]) for size in outputs]
-    scales = op.scale
-    if not scales and all(term.known for term in (*sizes, *targets)):
+    sizes, scales = x.spatial(emit), op.scale
+    if not scales and not any(
+        size.dynamic for size in (*x.dims[1:], *(like.dims[1:] if like else ()))
+    ):
         scales = tuple(
             output / size.value for output, size in zip(outputs, x.dims[1:], strict=True)
         )
-    linear = {
-        "mode": "linear",
-        "coordinate_transformation_mode": "align_corners" if op.align_corners else "half_pixel",
-    }
-    if scales and all(map(float.is_integer, scales)):
-        if op.mode == "linear":
-            return _resize_node(emit, x, scales, None, linear)
-        if all(_float_ratio_is_exact(scale) for scale in scales):
-            nearest = {
-                "mode": "nearest",
-                "coordinate_transformation_mode": "asymmetric",
-                "nearest_mode": "floor",
-            }
-            return _resize_node(emit, x, scales, None, nearest)
-        targets = targets or [size * int(scale) for size, scale in zip(sizes, scales, strict=True)]
-    if op.mode == "linear" and not op.scale:
-        return _resize_node(emit, x, None, targets, linear)
+    whole = scales is not None and all(map(float.is_integer, scales))
+    if op.mode == "nearest":
+        native = whole and all(map(_float_ratio_is_exact, scales or ()))
+        attributes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    else:
+        exact = (
+            whole
+            and not op.align_corners
+            and all(int(each).bit_count() == 1 for each in scales or ())
+        )
+        short = x.rank > 1 and all(size.value <= _LONGEST_BLENDED for size in x.dims[1:])
+        native = exact or (short and (whole or not op.scale))
+        placing = "align_corners" if op.align_corners else "half_pixel"
+        attributes = {"coordinate_transformation_mode": placing}
+    attributes["mode"] = op.mode
+    if native and whole:
+        return _resize_node(emit, x, scales, None, attributes)
+    if op.scale:
+        axes = zip(sizes, op.scale, strict=True)
+        targets = [(size.to("float64") * scale).to("int64") for size, scale in axes]
+    else:
+        targets = like.spatial(emit) if like else [Term(emit, [size]) for size in outputs]
+    if native:
+        return _resize_node(emit, x, None, targets, attributes)
     y = x.name
-    for index, (size, target) in enumerate(zip(sizes, targets, strict=True)):
-        y = _resample(emit, y, op, index, x.rank, size, target)
+    for index, size in enumerate(sizes):
+        y = _resample(emit, y, op, index, size, targets)
     return y
 
 
@@ -114,19 +114,29 @@ def _resize_node(
 
 
 def _resample(
-    emit: Emitter, x: str, op: ops.Resize, index: int, rank: int, size: Term, target: Term
+    emit: Emitter, x: str, op: ops.Resize, index: int, size: Term, targets: Sequence[Term]
 ) -> str:
     """One axis, at the places that PyTorch works out in float32."""
+    rank, target = len(targets), targets[index]
     positions, last = target.positions().to("float32"), size - 1
-    ratio = 1 / op.scale[index] if op.scale else size.to("float32") / target.to("float32")
+    if op.scale:
+        ratio = Term(emit, 1 / op.scale[index], "float32")
+    else:
+        ratio = size.to("float32") / target.to("float32")
     if op.mode == "nearest":
+        if op.scale and (whole := rounded_scale(op.scale[index], rank)):
+            excess = (targets[0] + targets[1] - SMALL_IMAGE).at_least(0)
+            as_written = (target - size * whole + excess).at_most(1).to("float32")
+            ratio = as_written * ratio - (as_written - 1) / whole
         return emit("Gather", x, (positions * ratio).to("int64").at_most(last).name, axis=index + 2)
     if op.align_corners:
         places = positions * (last.to("float32") / (target - 1).at_least(1).to("float32"))
     else:
-        # PyTorch copies an axis whose size stays the same, whatever the scale.
+        # PyTorch multiplies and subtracts with one rounding.
+        centres = ((positions + 0.5).to("float64") * ratio.to("float64") - 0.5).to("float32")
+        # It copies an axis whose size stays the same, whatever the scale.
         changes = ((target - size) * (target - size)).at_most(1).to("float32")
-        places = ((positions + 0.5) * ratio - 0.5).at_least(0) * changes - positions * (changes - 1)
+        places = centres.at_least(0) * changes - positions * (changes - 1)
     below = places.to("int64").at_most(last)
     share = (places - below.to("float32")).reshape(-1, *[1] * (rank - 1 - index))
     low, high = (

@@ -105,6 +105,10 @@ class LayerNorm(BaseOp):
     bias: Parameter | None
     eps: float
 
+    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
+        rules.fixed(inputs[0][0])
+        return inputs[0]
+
 
 class LocalResponseNorm(BaseOp):
     size: int

@@ -13,6 +13,7 @@ from convspec.graph.ops.base import BaseOp
 from convspec.graph.rules import Dims, Rules, dims_text, need_divisible, need_spatial
 
 PadMode: TypeAlias = Literal["zeros", "reflect", "replicate", "circular"]
+SMALL_IMAGE = 128
 
 
 class Flatten(BaseOp):
@@ -79,10 +80,11 @@ class Resize(BaseOp):
         outputs = []
         message = f"scaling {dims_text(tuple(sizes))} by {shape_text(self.scale)} leaves nothing"
         for size, scale in zip(sizes, self.scale, strict=True):
-            ratio = as_ratio(scale)
-            exact = size * ratio.numerator // ratio.denominator
+            ratio, output = as_ratio(scale), int(size.value * scale)
             # PyTorch floors a float product, which can fall just short of a whole number.
-            outputs.append(Size(int(size.value * scale), exact.formulas))
+            falls_short = output < size.value * ratio // 1
+            scaled = (size * ratio.numerator - falls_short) // ratio.denominator
+            outputs.append(Size(output, scaled.formulas))
             rules.at_least(
                 outputs[-1], 1, lambda: error("input-too-small", message, option="scale")
             )
@@ -140,6 +142,15 @@ class Slice(BaseOp):
 def as_ratio(scale: float) -> Fraction:
     """The fraction that a written scale stands for, such as 1/3 for 0.3333333333333333."""
     return Fraction(scale).limit_denominator(10**9) or Fraction(scale)
+
+
+def rounded_scale(scale: float, rank: int) -> int | None:
+    """The whole scale that PyTorch's nearest mode may use in place of a fractional one.
+
+    It does so for an image of up to `SMALL_IMAGE` rows and columns together, on an axis that comes
+    out exactly as long as it was, or twice as long.
+    """
+    return int(scale) if rank == 2 and 1 < scale < 3 and scale != 2 else None
 
 
 def need_room_to_pad(

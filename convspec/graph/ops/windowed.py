@@ -80,7 +80,10 @@ class Pool(BaseOp):
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         channels, *sizes = inputs[0]
         result = (channels, *_slide(self.windows, tuple(sizes), rules))
-        plain = all(each.before == each.after <= each.kernel // 2 for each in self.windows)
+        plain = all(
+            not each.same_upper and each.before == each.after <= each.kernel // 2
+            for each in self.windows
+        )
         if self.reduce == "avg" and len(sizes) == 3 and plain:
             message = (
                 f"a 3-D average pool needs an input as large as its kernel, not "
@@ -88,10 +91,9 @@ class Pool(BaseOp):
             )
             note = "PyTorch refuses this whatever the padding"
             for window, size in zip(self.windows, sizes, strict=True):
-                if not window.same_upper:
-                    rules.at_least(
-                        size, window.kernel, lambda: error("input-too-small", message, notes=[note])
-                    )
+                rules.at_least(
+                    size, window.kernel, lambda: error("input-too-small", message, notes=[note])
+                )
         return result
 
 
