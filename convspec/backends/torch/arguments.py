@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from convspec.backends.torch.calls import Call, Value
 from convspec.backends.torch.parts import Body, Part
-from convspec.backends.torch.text import Names, identifier, literal
+from convspec.backends.torch.text import Names, identifier, literal, rounded
 
 #: Past this many arguments, no more are looked for as multiples or sums of the others.
 _MOST_TO_DERIVE_FROM = 8
@@ -40,6 +40,8 @@ class Constructor:
             (part, value), column = row[0], [each.value for _, each in row]
             if any(each != value.value for each in column):
                 varying.append((part, value, column))
+            elif any(each.default != value.default for _, each in row):
+                self.replaced[value] = literal(value.value)
         # Those that the spec has a name for come first, so that the rest can be derived from them.
         for _, value, column in varying:
             if name := self._name_in_spec(value, column):
@@ -73,15 +75,20 @@ class Constructor:
         if value.family != "channels" and all(isinstance(each, int) for each in column):
             return None
         for name in self._bodies[0].scope.options:
-            if [each.scope.options[name] for each in self._bodies] == column:
+            if [rounded(each.scope.options[name]) for each in self._bodies] == column:
                 return identifier(name, "value")
-        inputs = [each.reads[0].shape[0] for each in self._bodies]
-        if value.family != "channels" or column != inputs:
+        if value.family != "channels":
             return None
-        return "channels" if column == self._outputs() else "in_channels"
+        if column == [each.reads[0].shape[0] for each in self._bodies if each.reads]:
+            return "channels" if column == self._outputs() else "in_channels"
+        for index, name in enumerate(self._bodies[0].scope.input_names):
+            inputs = (each.scope.inputs[index] for each in self._bodies)
+            if column == [each.shape[0] for each in inputs]:
+                return identifier(f"{name}_channels", "in_channels")
+        return None
 
     def _outputs(self) -> Column:
-        return [each.writes[0].shape[0] for each in self._bodies]
+        return [each.writes[0].shape[0] for each in self._bodies if each.writes]
 
     def _own_name(self, part: Part, value: Value, column: Column) -> str:
         name = value.name

@@ -34,7 +34,7 @@ def classes_of(layout: Layout, reserved: frozenset[str]) -> list[Class]:
     for part in layout.classes:
         assert part.body
         scope, lines = part.body.scope, Forward(layout.graph, part, part.body, reserved)
-        forward = [] if part.numbered else lines.lines()
+        forward = [] if part.numbered or not part.body.writes else lines.lines()
         members = tuple(
             (
                 (each.attribute, each.name, each.frozen, each.container, len(each.children)),
@@ -73,22 +73,22 @@ def _saved_as(layout: Layout, holder: Part) -> dict[str, str]:
 
 
 def _name(classes: list[Class], names: Names) -> None:
-    """Where a block has several structures, each is named for what it has over the plainest."""
+    """Where a block has several structures, each is named for how it differs from the commonest."""
     by_kind = defaultdict(list)
     for each in classes:
         by_kind[each.scope.kind].append(each)
     for kind, variants in by_kind.items():
-        layers = {each: _layers(each.scope) for each in variants}
-        variants.sort(key=lambda each: layers[each].total())
+        variants.sort(key=lambda each: -len(each.copies))
+        usual = _layers(variants[0].scope)
         for each in variants:
-            extras = [*(layers[each] - layers[variants[0]])]
-            extras = [x for x in extras if x != "dropout"] or extras
-            words = [kind, "with", "_and_".join(extras[:2])] if extras else [kind]
-            each.name = names.new(_camel_case("_".join(words)))
+            layers = _layers(each.scope)
+            changes = [f"with_{x}" for x in layers - usual] + [f"no_{x}" for x in usual - layers]
+            telling = min(changes, key=lambda change: change.endswith("_dropout"), default="")
+            each.name = names.new(_camel_case(f"{kind}_{telling}"))
 
 
 def _layers(scope: Scope) -> Counter[str]:
-    """The layers of a block, by name or kind. A list with no name of its own counts as its own."""
+    """The layers of a block by name or kind, with those of the lists that it always has."""
     found: Counter[str] = Counter()
     for child in scope.children:
         is_list = child.children and not child.is_block
@@ -124,9 +124,10 @@ def class_lines(written: Class, reserved: Iterable[str], about: list[str]) -> li
     lines.append(f"{_STATEMENT}super().__init__()")
     for child in part.children:
         lines += _built(child, f"self{child.access} = ", "", _STATEMENT, constructor.replaced)
-    lines += ["", *wrapped(written.forward[0].code, _METHOD)]
-    for code, shapes in written.forward[1:]:
-        lines += wrapped(code, _STATEMENT, listing(map(shape_comment, shapes), most=3))
+    for signature in written.forward[:1]:
+        lines += ["", *wrapped(signature.code, _METHOD)]
+    for code, shapes, indent in written.forward[1:]:
+        lines += wrapped(code, _STATEMENT + indent, listing(map(shape_comment, shapes), most=3))
     return lines
 
 

@@ -3,40 +3,50 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from convspec.backends.torch.loops import loops_in
 from convspec.backends.torch.parts import Body, Part, Statement
-from convspec.backends.torch.text import Names, identifier, literal
+from convspec.backends.torch.text import INDENT, Names, identifier, literal
 from convspec.graph import Graph, Node, Scope
+
+#: In a join, a tensor that is already in the list before it. No other code holds this character.
+_COLLECTED = "\0"
 
 
 class Line(NamedTuple):
     code: str
     shapes: tuple[tuple[int, ...], ...] = ()
+    indent: str = ""
 
 
 class Forward:
-    """A tensor that only the next statement reads is `x`, or `out` while an input has that name.
+    """A tensor that only the next statement reads is `x`, or `out` if the input `x` is read again.
     Any other is named after its layer."""
 
     def __init__(self, graph: Graph, part: Part, body: Body, reserved: Iterable[str]) -> None:
         self.graph, self.part, self.body = graph, part, body
         self.names = Names([*reserved, "x", "out"])
         self.variables: dict[Node | Part, str] = {}
-        self.last_use = {
-            node: index for index, each in enumerate(body.statements) for node in each.reads
-        }
-        self.last_use |= dict.fromkeys(body.writes, len(body.statements))
-        self.x_is_free_from = 0
+        #: What each statement reads, and at the end what is returned.
+        self.reads = [*(each.reads for each in body.statements), body.writes]
+        self.last_use = {node: index for index, reads in enumerate(self.reads) for node in reads}
+        self.running = "x"
 
     def lines(self) -> list[Line]:
         """The signature, then the statements."""
-        lines = [self._signature()]
-        for index, statement in enumerate(self.body.statements):
+        lines, loops, index = [self._signature()], loops_in(self.part, self.body), 0
+        while index < len(self.body.statements):
+            if run := loops.get(index):
+                index += len(run)
+                lines += self._loop(run, index - 1)
+                continue
+            statement = self.body.statements[index]
             code = self._expression(statement)
             shapes = tuple(node.shape for node in statement.writes)
             if statement.writes == self.body.writes and not self._returns_dict:
                 return [*lines, Line(f"return {code}", shapes)]
             targets = [self._assign(node, index, statement) for node in statement.writes]
             lines.append(Line(f"{_tuple(targets)} = {code}", shapes))
+            index += 1
         results = [self.variables[node] for node in self.body.writes]
         if self._returns_dict:
             pairs = zip(map(literal, self.graph.outputs), results, strict=True)
@@ -48,12 +58,13 @@ class Forward:
         return self.body.scope is self.graph.root and len(self.body.writes) > 1
 
     def _signature(self) -> Line:
-        scope, reads = self.body.scope, self.body.reads
+        scope = self.body.scope
         written = dict(reversed([*zip(scope.inputs, scope.input_names, strict=False)]))
-        for node in reads:
-            name = node.scope.name if scope is self.graph.root else written[node]
+        for node in self.body.reads:
+            name = node.scope.name if scope is self.graph.root else written.get(node, "x")
             if name in ("input", "x") and "x" not in self.variables.values():
-                self.variables[node], self.x_is_free_from = "x", self.last_use.get(node, 0)
+                self.variables[node] = "x"
+                self.running = "out" if self.last_use.get(node) else "x"
             else:
                 self.variables[node] = self.names.new(identifier(name, "tensor"))
         for part in self.body.borrows:
@@ -72,26 +83,45 @@ class Forward:
         code, *others = (self.variables[node] for node in statement.reads)
         for action in statement.actions:
             layer = self._module(action.part) if action.part else ""
-            code = action.template.format(
-                code, *others, *map(self._module, action.lent), layer=layer
-            )
-        return code
+            lent = map(self._module, action.lent)
+            code = action.template.format(code, *others, *lent, layer=layer)
+        return code.replace(f", {_COLLECTED}", "")
 
     def _module(self, part: Part) -> str:
-        route = part.route_from(self.part)
-        return "self" + "".join(each.access for each in route) if route else self.variables[part]
+        """A part of this class, or one that `forward` is handed."""
+        if route := part.route_from(self.part):
+            return "self" + "".join(each.access for each in route)
+        return self.variables[part]
+
+    def _loop(self, run: list[Statement], last_index: int) -> list[Line]:
+        first, last = (each.actions[0].part for each in (run[0], run[-1]))
+        assert first and last and first.parent
+        start, stop = int(first.attribute), int(last.attribute) + 1
+        end = stop if stop < len(first.parent.children) else ""
+        copies = self._module(first.parent) + f"[{start or ''}:{end}]" * bool(start or end)
+        extra = run[0].writes[1].scope
+        item = self.names.new(identifier(extra.kind if extra.name.isdigit() else extra.name, "y"))
+        collected, layer = self.names.new(f"{item}s"), self.names.new("layer")
+        source = self.variables[run[0].reads[0]]
+        carried = self._assign(run[-1].writes[0], last_index, run[-1])
+        self.variables |= {each.writes[1]: _COLLECTED for each in run}
+        self.variables[run[0].writes[1]] = f"*{collected}"
+        shapes = tuple(node.shape for node in run[0].writes)
+        return [
+            *[Line(f"{carried} = {source}")] * (carried != source),
+            Line(f"{collected} = []"),
+            Line(f"for {layer} in {copies}:"),
+            Line(f"{carried}, {item} = {layer}({carried})", shapes, INDENT),
+            Line(f"{collected}.append({item})", indent=INDENT),
+        ]
 
     def _assign(self, node: Node, index: int, statement: Statement) -> str:
-        is_one_of_several = node in self.body.writes and len(self.body.writes) > 1
-        if (
-            self.last_use[node] == index + 1
-            and node is statement.writes[0]
-            and not is_one_of_several
-        ):
-            name = "x" if index >= self.x_is_free_from else "out"
-        else:
-            whole = statement.scope.output is node
-            name = self.names.new(self._name_of(statement.scope if whole else node.scope))
+        scope = statement.scope if statement.scope.output is node else node.scope
+        passing = self.last_use[node] == index + 1 and node is statement.writes[0]
+        beside = (each for each in self.reads[index + 1] if each is not node)
+        # Beside other named tensors, a layer's own name says more.
+        stands_out = not scope.name.isdigit() and any(self.variables.get(x) != "x" for x in beside)
+        name = self.running if passing and not stands_out else self.names.new(self._name_of(scope))
         self.variables[node] = name
         return name
 

@@ -59,10 +59,8 @@ class ChannelLayerNorm(nn.LayerNorm):
     """Layer normalisation over the channels at each position."""
 
     def forward(self, x: Tensor) -> Tensor:
-        x = F.layer_norm(
-            x.transpose(1, -1), self.normalized_shape, self.weight, self.bias, self.eps
-        )
-        return x.transpose(1, -1)
+        x = F.layer_norm(x.movedim(1, -1), self.normalized_shape, self.weight, self.bias, self.eps)
+        return x.movedim(-1, 1)
 
 
 class Standardize(nn.Module):
@@ -241,9 +239,10 @@ class RenamedKeys(nn.Module):
         self._rename(state, prefix, self.saved_as)
         return state
 
-    def _load_from_state_dict(self, state: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        state, prefix = args[:2]
         self._rename(state, prefix, {new: old for old, new in self.saved_as.items()})
-        super()._load_from_state_dict(state, prefix, *args, **kwargs)
+        super()._load_from_state_dict(*args, **kwargs)
 
     @staticmethod
     def _rename(state: dict[str, Any], prefix: str, names: dict[str, str]) -> None:

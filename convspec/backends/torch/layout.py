@@ -15,6 +15,9 @@ from convspec.backends.torch.text import identifier
 from convspec.backends.torch.wiring import Wiring
 from convspec.graph import Graph, Node, Scope
 
+#: A list nested deeper becomes a class too, which keeps the lines short and Python's parser going.
+_DEEPEST_LIST = 4
+
 
 class Placed(NamedTuple):
     """A scope's parts and statements. `links` are the modules that do the same in a chain."""
@@ -41,7 +44,8 @@ class Layout:
         chain = list(graph.inputs) == ["input"] and _is_chain(inside, reads, writes)
         self.network = self._class(graph.root, inside, reads, writes, chain)
 
-    def _place(self, scope: Scope) -> Placed:
+    def _place(self, scope: Scope, depth: int = 0) -> Placed:
+        """`depth` counts the lists between this scope and the class around it."""
         if scope.nodes:
             return self._layer(scope)
         reads, writes = self.wiring.reads(scope), self.wiring.writes(scope)
@@ -49,17 +53,21 @@ class Layout:
         if twin and self.wiring.computation(twin.scope) == self.wiring.computation(scope):
             self._callable[scope] = Statement(scope, twin.actions, reads, writes)
             return Placed([], [self._callable[scope]])
-        inside = list(map(self._place, scope.children))
+        is_class = bool(scope.is_block and writes) or depth >= _DEEPEST_LIST
+        is_stage = scope.is_block and scope.kind in self._stages and depth < _DEEPEST_LIST
+        depth = 0 if is_class and not is_stage else depth + 1
+        inside = [self._place(child, depth) for child in scope.children]
         chain = _is_chain(inside, reads, writes)
-        lent: tuple[Part, ...] = ()
-        if scope.is_block and writes and not (chain and scope.kind in self._stages):
+        statements = [each for placed in inside for each in placed.statements]
+        if not statements and not any(placed.parts for placed in inside):
+            return Placed([], [])
+        if is_class and not (chain and is_stage):
             part = self._class(scope, inside, reads, writes, chain)
-            lent = part.body.borrows if part.body else ()
         else:
             part = _holder(scope, inside, chain, is_class=False)
-            if not chain:
-                statements = [each for placed in inside for each in placed.statements]
-                return Placed([part] if part.children else [], statements)
+        if not writes or not (chain or part.body):
+            return Placed([part] if part.children else [], statements)
+        lent = part.body.borrows if part.body else ()
         part.shape = writes[0].shape
         arguments = ", ".join(f"{{{index}}}" for index in range(len(reads) + len(lent)))
         action = Action(f"{{layer}}({arguments})", part, lent)

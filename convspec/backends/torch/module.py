@@ -1,13 +1,16 @@
 """The written module, live: the same source, run."""
 
+import copyreg
 import hashlib
 import linecache
 import sys
 from types import ModuleType
 from typing import Any
 
+from convspec.analysis import memory
 from convspec.backends.arrays import Weights
 from convspec.backends.torch.source import module_source
+from convspec.capacity import need_memory
 from convspec.extras import need
 from convspec.graph import Graph
 
@@ -15,6 +18,7 @@ from convspec.graph import Graph
 def live_module(graph: Graph, arrays: Weights) -> Any:
     """Weights that are not in `arrays` keep PyTorch's initialisation."""
     torch = need("torch", "torch", "a PyTorch module")
+    need_memory(memory.weight_bytes(graph), "this network")
     module = _imported(module_source(graph)).Net()
     state = module.state_dict()
     for name, array in arrays.items():
@@ -32,13 +36,13 @@ def _imported(source: str) -> ModuleType:
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     exec(compile(source, filename, "exec"), vars(module))
 
-    def reduce(self: Any) -> tuple[object, ...]:
+    def reduce(self: Any) -> tuple[Any, ...]:
         # Another process cannot import these classes, so a pickle carries their source.
         return _blank, (source, type(self).__name__), self.__getstate__()
 
     for value in vars(module).values():
         if isinstance(value, type) and value.__module__ == name:
-            value.__reduce__ = reduce  # type: ignore[method-assign]
+            copyreg.pickle(value, reduce)
     return sys.modules.setdefault(name, module)
 
 

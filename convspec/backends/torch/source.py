@@ -9,7 +9,7 @@ from convspec.backends.torch.classes import Class, class_lines, classes_of, shap
 from convspec.backends.torch.layout import Layout
 from convspec.backends.torch.text import docstring
 from convspec.diagnostics.wording import count, listing
-from convspec.graph import Graph, ops
+from convspec.graph import Graph, Node, ops
 
 #: The imports in their groups, each under the name that calls for it.
 _IMPORTS = (
@@ -63,27 +63,28 @@ def _names_in(code: str) -> set[str]:
 
 
 def _about_block(block: Class) -> list[str]:
-    body = block.copies[0].body
+    scope, body = block.scope, block.copies[0].body
+    what = f"The block `{scope.kind}`." if scope.is_block else "A nested list."
     takes = listing(shape_comment(node.shape) for node in (body.reads if body else ()))
-    return [
-        f"The block `{block.scope.kind}`. Shapes are those of `{block.scope.path}`, from {takes}."
-    ]
+    if not takes:
+        return [f"{what} It feeds no output."]
+    return [f"{what} Shapes are for `{scope.path}`, which takes {takes}."]
 
 
 def _about_network(graph: Graph) -> list[str]:
-    inputs = [
-        f"`{name}` ({shape_comment(node.shape)}{', int64 tokens' * node.is_tokens})"
-        for name, node in graph.inputs.items()
-    ]
-    shapes = {name: shape_comment(node.shape) for name, node in graph.outputs.items()}
-    named = listing(f"`{name}` ({shape})" for name, shape in shapes.items())
-    gives = f"a dict of {named}" if len(shapes) > 1 else listing(shapes.values())
+    def described(name: str, node: Node) -> str:
+        return f"{name}[N, {', '.join(map(str, node.shape))}]{' of int64 tokens' * node.is_tokens}"
+
+    inputs, outputs = (
+        listing(described(f"`{name}` " * (len(ports) > 1), node) for name, node in ports.items())
+        for ports in (graph.inputs, graph.outputs)
+    )
     about = [
-        f"Takes {listing(inputs)} and returns {gives}. It has {count(graph.params, 'parameter')}.",
-        "Shapes here and in the comments leave out the batch axis, which comes first.",
+        f"From {inputs} to {'a dict of ' * (len(graph.outputs) > 1)}{outputs}.",
+        f"It has {count(graph.params, 'parameter')}. Shapes in comments leave out the batch, N.",
     ]
     if dynamic := [f"{axis.name}={axis.size}" for axis in graph.axes if axis.dynamic]:
-        about[-1] += f" They are for {listing(dynamic)}, which may vary."
+        about[-1] += f" All shapes are for {listing(dynamic)}, which may vary."
     if any(isinstance(node.op, ops.Normalize) for node in graph.live):
         about.append("The input's mean and std are applied inside: do not normalise it again.")
     return about

@@ -4,7 +4,7 @@ from typing import assert_never
 
 from convspec.backends.torch import windowed
 from convspec.backends.torch.calls import Call, Step, Value, borrowed, channels, compact, option
-from convspec.backends.torch.text import literal
+from convspec.backends.torch.text import literal, rounded
 from convspec.graph import Node, ops
 
 _ACTIVATIONS = {
@@ -26,7 +26,7 @@ _ACTIVATIONS = {
 }
 _LINEAR_MODES = {1: "linear", 2: "bilinear", 3: "trilinear"}
 #: Past this many operands a join is written as a list, which can be broken over lines.
-_MOST_OPERANDS_IN_A_ROW = 3
+MOST_OPERANDS_IN_A_ROW = 3
 
 
 def steps_of(node: Node, tied: bool = False) -> list[Step]:
@@ -73,7 +73,7 @@ def steps_of(node: Node, tied: bool = False) -> list[Step]:
         case ops.Dropout():
             by_channel = f"nn.Dropout{rank}d" if rank and op.mode == "channel" else "nn.Dropout"
             return module(
-                "StochasticDepth" if op.mode == "sample" else by_channel, Value("p", op.p)
+                "StochasticDepth" if op.mode == "sample" else by_channel, Value("p", rounded(op.p))
             )
         case ops.BatchNorm():
             options = option("eps", op.eps, 1e-5), option("momentum", op.momentum, 0.1)
@@ -117,7 +117,10 @@ def steps_of(node: Node, tied: bool = False) -> list[Step]:
                 return module("CenterCrop", Value("size", op.size))
             return [Step("", function="center_crop({0}, {1}.shape[2:])")]
         case ops.Resize():
-            return [_resize(op, rank)]
+            # At a fractional scale, the cell that PyTorch picks depends on the order in memory.
+            delicate = op.mode == "nearest" and any(each % 1 for each in op.scale or ())
+            contiguous = Step("", function="{0}.contiguous()", main=False)
+            return [*[contiguous] * delicate, _resize(op, rank)]
         case ops.PixelShuffle() | ops.PixelUnshuffle():
             name = type(op).__name__
             return module(f"nn.{name}" if rank == 2 else f"{name}Nd", Value("factor", op.factor))
@@ -155,7 +158,7 @@ def _join(op: ops.Elementwise | ops.Concat, count: int) -> str:
     operands = [f"{{{index}}}" for index in range(count)]
     if isinstance(op, ops.Concat):
         return f"torch.cat([{', '.join(operands)}], dim=1)"
-    if count <= _MOST_OPERANDS_IN_A_ROW:
+    if count <= MOST_OPERANDS_IN_A_ROW:
         return {"add": " + ", "sub": " - ", "mul": " * "}[op.operation].join(operands)
     if op.operation == "sub":
         return f"{{0}} - sum([{', '.join(operands[1:])}])"

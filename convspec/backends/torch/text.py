@@ -33,6 +33,11 @@ def literal(value: object) -> str:
     return repr(value)
 
 
+def rounded(value: object) -> object:
+    """Without the noise of arithmetic, as in 0.07500000000000001."""
+    return float(f"{value:.12g}") if isinstance(value, float) else value
+
+
 def is_identifier(name: str) -> bool:
     """Python normalises identifiers, so one that this changes would come to mean another."""
     plain = name.isidentifier() and name.isprintable() and not keyword.iskeyword(name)
@@ -93,6 +98,9 @@ def wrapped(code: str, indent: str, comment: str = "") -> list[str]:
     if not items:
         return [f"{indent}# {comment}"] * bool(comment) + [indent + code]
     inner, lines = indent + INDENT, []
+    if len(items) == 1 and items[0].startswith("[") and items[0].endswith("]"):
+        opening, items, closing = _split(items[0])
+        head, tail = head + opening, closing + tail
     if len(inner + ", ".join(items)) <= WIDTH:
         lines = [inner + ", ".join(items)]
     elif len(items) == 1:
@@ -101,7 +109,7 @@ def wrapped(code: str, indent: str, comment: str = "") -> list[str]:
         lines = _filled(items, inner)
     else:
         lines = [line for item in items for line in wrapped(f"{item},", inner)]
-    return [*wrapped(head, indent), *lines, *wrapped(tail, indent, comment)]
+    return [*wrapped(head, indent, comment), *lines, *wrapped(tail, indent)]
 
 
 def _filled(items: list[str], indent: str) -> list[str]:
