@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NamedTuple, cast, get_args
+from typing import Any, NamedTuple, cast
 
 from convspec.analysis.calculator_formula import Slide, slides
 from convspec.analysis.calculator_layer import Question, answer
@@ -114,6 +114,7 @@ def _given(asked: Question) -> list[Window]:
 
 def _proposals(asked: Question, given: Window, size: int, output: int) -> Iterator[Slide]:
     options, transposed = asked.options, asked.kind == "conv_transpose"
+    padding = fields.PADDING.read(options["padding"]) if "padding" in options else None
     large, small = (output, size) if transposed else (size, output)
     ratio = max(large // small, 1)
     strides = {given.stride} if "stride" in options else {*_STRIDES, ratio, ratio + 1}
@@ -122,7 +123,7 @@ def _proposals(asked: Question, given: Window, size: int, output: int) -> Iterat
         kernels = {*_KERNELS, stride, 2 * stride, max(unpadded, 1)}
         for kernel in {given.kernel} if "kernel" in options else kernels:
             bare = Window(kernel, stride, given.dilation, ceil_mode=given.ceil_mode)
-            for window in _padded(bare, given, options.get("padding"), transposed):
+            for window in _padded(bare, given, padding, transposed):
                 axis = Slide("", size, output, window.at(size), transposed)
                 if (transposed and 0 <= axis.output_padding <= window.largest_output_padding) or (
                     not transposed and window.output(size) == output
@@ -132,7 +133,7 @@ def _proposals(asked: Question, given: Window, size: int, output: int) -> Iterat
 
 def _padded(bare: Window, given: Window, padding: Any, transposed: bool) -> Iterator[Window]:
     if isinstance(padding, str):
-        word = cast(PaddingWord, fields.word(padding, get_args(PaddingWord)))
+        word = cast(PaddingWord, padding)
         yield bare.cropped(word) if transposed else bare.padded(word)
     elif padding is not None:
         yield bare._replace(before=given.before, after=given.after)

@@ -106,10 +106,12 @@ def _label(unit: Unit) -> list[tuple[str, str]]:
     then = unit.then if len(unit.then) < 4 else [*unit.then[:2], f"{len(unit.then) - 2:,} more"]
     notes = [*unit.details, *(f"+ {each}" for each in then)]
     lines += [(shortened(text, _LONGEST_LABEL), "note") for text in notes]
-    if not unit.name.replace(".", "").isdigit() and unit.name not in ("", unit.kind):
+    parts = unit.name.split(".")
+    if not all(map(str.isdigit, parts)) and unit.name not in ("", unit.kind, *unit.gives):
         # The end of a path says the most, as long as it has a word in it.
-        parts = unit.name.split(".")
-        while len(".".join(parts)) > 14 and not "".join(parts[1:] or "0").isdigit():
+        while parts[0].isdigit() or (
+            len(".".join(parts)) > 14 and not all(map(str.isdigit, parts[1:]))
+        ):
             del parts[0]
         lines.append((shortened(".".join(parts), _LONGEST_LABEL), "name"))
     named = [name for name in unit.gives[:3] if name != "output"]

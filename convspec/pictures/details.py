@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 
 from convspec.analysis.calculator_formula import Slide, cost_lines, size_lines, slides
 from convspec.analysis.summary import Row
-from convspec.arithmetic.window import Window
 from convspec.diagnostics import Diagnostic, SpecError
 from convspec.diagnostics.wording import count, shape_text
 from convspec.graph import Node
@@ -60,7 +59,7 @@ class Details:
             if key in self._animations or len(self._animations) < MOST_ANIMATIONS:
                 index = self._animations.setdefault(key, len(self._animations))
                 yield tag("figure", data_include=f"window-{index}")
-        if scope.output in self.maps:
+        if scope.output and scope.output in self.maps:
             yield self.maps[scope.output]
         if (field := row.receptive_field) and len(field) == len(self.size):
             caption = f"{shape_text(field)} of the {shape_text(self.size)} input"
@@ -86,7 +85,7 @@ def _facts(row: Row, axes: list[Slide]) -> Iterator[tuple[str, list[str]]]:
 
 def _miniature(axis: Slide, rank: int) -> Slide:
     """The same window on an input a few strides long, which leaves the same border over."""
-    window: Window = axis.window
+    window = axis.window
     steps = max((axis.size if axis.transposed else axis.output) - _POSITIONS * (1 + (rank == 1)), 0)
     if axis.transposed:
         steps = min(steps, (axis.output - 1) // window.stride)

@@ -27,16 +27,17 @@ _SHADES = 64
 
 def filters(graph: Graph, weights: Weights) -> Markup | None:
     """The first convolution's kernels: in colour if it reads three channels, else of the first."""
-    found = ((node, node.op) for node in graph.live if isinstance(node.op, ops.Conv))
+    kinds = ops.Conv, ops.ConvTranspose
+    found = ((node, node.op) for node in graph.live if isinstance(node.op, kinds))
     node, op = next(found, (None, None))
     if not node or not op:
         return None
     kernels = np.nan_to_num(array_of(op.weight, weights)[:MOST_FILTERS]).astype(np.float64)
     if kernels.ndim == 5:
         kernels = kernels[:, :, kernels.shape[2] // 2]
-    what = "in colour" if kernels.shape[1] == 3 else "on the first input channel"
+    what = "in colour" if kernels.shape[1] == 3 else "first channel only"
     if kernels.ndim == 3:
-        kernels, what = kernels[:, None, :16], "with a row for each of the first input channels"
+        kernels, what = kernels[:, None, :16], "a row for each of the first channels"
     kernels = kernels[:, [0, 1, 2] if kernels.shape[1] == 3 else [0, 0, 0], :_SIDE, :_SIDE]
     largest = np.abs(kernels).max((1, 2, 3), keepdims=True)
     tiles = np.rint(127.5 + 127.5 * kernels / np.where(largest, largest, 1)).astype(np.uint8)

@@ -12,7 +12,7 @@ from convspec.pictures.scene import Line, Rect, Scene, Shape
 
 _FONT = 12
 #: Pillow holds every frame until the end, so a long animation is not drawn at twice the size.
-_MOST_PIXELS_TO_DOUBLE = 2**24
+_MOST_PIXELS_TO_DOUBLE = 2**23
 #: Pillow's own font has little beyond ASCII.
 _PLAIN = str.maketrans({"×": "x", "→": "->", "ᵀ": "^T", "·": "-", "−": "-"})
 
@@ -28,6 +28,8 @@ def _images(scene: Scene) -> Iterator[Image.Image]:
     zoom = 1 + (scene.width * scene.height * max(len(scene.frames), 4) <= _MOST_PIXELS_TO_DOUBLE)
     size = round(scene.width * zoom), round(scene.height * zoom)
     canvas = _painted(Image.new("RGB", size, _colour("paper", "fill")), scene.still, zoom)
+    # One palette serves every frame, and has room left for the colours that they add.
+    canvas = canvas.quantize(200)
     if not scene.frames:
         yield canvas
     for frame in scene.frames:

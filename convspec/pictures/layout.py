@@ -5,7 +5,7 @@ columns, and passes a box only in the room kept above that lane, so nothing cros
 """
 
 from collections import Counter, defaultdict
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -41,9 +41,13 @@ def rows(units: list[Unit], scale: Scale) -> list[Drawing]:
     passing = [
         [unit for unit in units if columns[unit] < cut <= reach[unit]] for cut in range(count)
     ]
+    cuts = [cut for cut in range(count) if len(passing[cut]) == 1]
+    # Where one row has to be long, as under a U-Net's skips, short ones beside it save nothing.
+    longest = max(stop - start for start, stop in pairwise([0, *cuts, count]))
+    most = MOST_COLUMNS if longest < MOST_COLUMNS else longest + MOST_COLUMNS // 2
     drawings, start = [], 0
     while units and start < count:
-        stop = _next_cut(start, count, [len(each) == 1 for each in passing])
+        stop = _next_cut(start, count, cuts, most - bool(start))
         again = {each: Unit("continued", "again", "", each.output) for each in passing[start]}
         inside = [unit for unit in units if start <= columns[unit] < stop]
         for unit in inside:
@@ -53,12 +57,12 @@ def rows(units: list[Unit], scale: Scale) -> list[Drawing]:
     return drawings
 
 
-def _next_cut(start: int, count: int, can_cut: list[bool]) -> int:
-    room, left = MOST_COLUMNS - bool(start), count - start
+def _next_cut(start: int, count: int, cuts: list[int], room: int) -> int:
+    left = count - start
     if left <= room:
         return count
     even = start + left / -(-left // room)
-    cuts = [cut for cut in range(start + 2, count) if can_cut[cut]]
+    cuts = [cut for cut in cuts if cut > start + 1]
     fitting = [cut for cut in cuts if cut <= start + room]
     return min(fitting, key=lambda cut: abs(cut - even), default=min(cuts, default=count))
 

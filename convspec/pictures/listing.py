@@ -18,7 +18,7 @@ def listing(source: Source, diagnostics: list[Diagnostic]) -> Markup:
         notices[each.span.line if each.span and each.span.source is source else 0].append(
             notice(each)
         )
-        for span in [label.span for label in each.labels] or [each.span]:
+        for span in (label.span for label in each.labels) if each.labels else [each.span]:
             if span and span.source is source:
                 marks[span.line].append(span)
     content: list[Content] = [notices[0]]

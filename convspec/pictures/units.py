@@ -119,7 +119,8 @@ def _unit(scope: Scope, holder: Scope) -> Unit:
     unit = Unit(scope.kind, _family(scope), name, output, [scope])
     if scope.nodes:
         op = scope.nodes[0].op
-        unit.details = _details(op)
+        operands = len(scope.nodes[0].operands)
+        unit.details = _details(op) + [f"of {operands:,}"] * (operands > 2)
         functions = [
             node.op.function for node in scope.nodes if isinstance(node.op, ops.Activation)
         ]
@@ -140,7 +141,9 @@ def _unit(scope: Scope, holder: Scope) -> Unit:
 def _family(scope: Scope) -> str:
     """A block that pools or enlarges has the colour of the layer that does it."""
     if scope.children:
-        inner = {_family(child) for child in scope.children if child.nodes}
+        inner = {
+            _family(each) for each in scope.children if each.nodes and "global" not in each.kind
+        }
         return next((family for family in ("grow", "pool") if family in inner), "block")
     op = scope.nodes[0].op if scope.nodes else None
     return next((key for key, kinds in _FAMILIES.items() if isinstance(op, kinds)), "other")
@@ -207,10 +210,11 @@ def _absorb_pointwise(source: Unit, unit: Unit, readers: set[Unit], _: set[Unit]
 
 def _absorb_copy(source: Unit, unit: Unit, readers: set[Unit], next_readers: set[Unit]) -> bool:
     """Copies fold if they give one size, and no skip leaves from the middle of the run alone."""
+    siblings = source.scopes[0].parent is unit.scopes[0].parent
     alike = (
         source.scopes[0].span == unit.scopes[0].span
         and (source.spatial, source.then, source.details) == (unit.spatial, unit.then, unit.details)
-        and (unit.is_closed or _shape(source) == _shape(unit))
+        and (siblings if unit.is_closed else _shape(source) == _shape(unit))
     )
     if not alike or len(readers) > len(next_readers) + 1 or not readers - {unit} <= next_readers:
         return False
