@@ -1,9 +1,5 @@
 """Timing a model: latency, throughput, and time by layer."""
 
-import json
-import tempfile
-import time
-from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,13 +13,12 @@ from convspec.diagnostics import error
 from convspec.diagnostics.render import printable
 from convspec.diagnostics.table import table
 from convspec.runtime.engine import Engine, Provider
+from convspec.runtime.profiling import profile_path, run_times, time_by_cause
 from convspec.runtime.signature import Signature
 
 _LEAST_RUNS = 5
-_PROFILED_RUNS = 3
+_WARM_UP_RUNS = 2
 _LAYERS_PRINTED = 20
-_FUSED = ("Relu", "Clip", "LeakyRelu", "Tanh", "Sigmoid", "HardSigmoid")
-_RUNTIME_OWN = "(layout changes)"
 
 
 class Benchmark(NamedTuple):
@@ -65,14 +60,8 @@ def bench(
         )
     batch = batch or signature.batch or 1
     feeds = _feeds(signature, batch)
-    engine(feeds)
-    engine(feeds)
-    times: list[float] = []
-    deadline = time.perf_counter() + seconds
-    while len(times) < _LEAST_RUNS or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        engine(feeds)
-        times.append(1000 * (time.perf_counter() - start))
+    run_times(engine, feeds, 0, _WARM_UP_RUNS)
+    times = [1000 * each for each in run_times(engine, feeds, seconds, _LEAST_RUNS)]
     del engine
     latency = {f"p{share}": float(np.percentile(times, share)) for share in (50, 90, 99)}
     layers = _time_by_layer(path, feeds, threads, provider)
@@ -104,46 +93,13 @@ def _feeds(signature: Signature, batch: int) -> dict[str, Array]:
 def _time_by_layer(
     path: Path, feeds: Mapping[str, Array], threads: int | None, provider: Provider
 ) -> dict[str, float]:
-    owners = _owners(path)
-    with tempfile.TemporaryDirectory() as folder:
-        engine = Engine(path, provider, threads=threads, profile=Path(folder, "profile"))
-        for _ in range(_PROFILED_RUNS + 1):
-            engine(feeds)
-        events = json.loads(Path(engine.session.end_profiling()).read_bytes(), strict=False)
-    by_node = defaultdict(list)
-    for event in events:
-        if event["cat"] == "Node" and event["name"].endswith("_kernel_time"):
-            by_node[event["name"].removesuffix("_kernel_time")].append(event["dur"] / 1000)
-    layers: dict[str, float] = defaultdict(float)
-    for name, times in by_node.items():
-        layers[_owner(name, owners)] += float(np.median(times[1:] or times))
-    return dict(layers)
-
-
-def _owners(path: Path) -> dict[str, str]:
-    """The layer behind each node and tensor. onnxruntime may name a convolution after the
-    activation that it fused into it, so that activation counts as the convolution's."""
     model = onnx.load(path, "protobuf", load_external_data=False)
     ours = model.producer_name == "convspec"
-    owners: dict[str, str] = {}
-    convolved: set[str] = set()
-    for node in model.graph.node:
-        layer = (ours and node.doc_string) or node.name or node.output[0]
-        if node.op_type in _FUSED and node.input[0] in convolved:
-            layer = owners[node.input[0]]
-        owners |= dict.fromkeys([node.name, *node.output], layer)
-        if node.op_type == "Conv":
-            convolved.update(node.output)
-    return owners
-
-
-def _owner(name: str, owners: Mapping[str, str]) -> str:
-    """onnxruntime names the nodes that it makes by adding to a name from the model."""
-    name = name.removeprefix("fused ")
-    known = (
-        name[:end] for end in range(len(name), 0, -1) if name[end : end + 1] in ("", "_", "/", " ")
-    )
-    return next(
-        (owners[each] for each in known if each in owners),
-        _RUNTIME_OWN if name.startswith(("Reorder", "Transpose")) else name,
-    )
+    layers = [
+        (ours and node.doc_string) or node.name or node.output[0] for node in model.graph.node
+    ]
+    with profile_path() as profile:
+        engine = Engine(path, provider, threads=threads, profile=profile)
+        engine(feeds)
+        seconds, _ = time_by_cause(engine, feeds, model.graph.node, layers)
+    return {layer: 1000 * each for layer, each in seconds.items()}

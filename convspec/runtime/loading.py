@@ -10,11 +10,16 @@ from convspec.backends.onnx.model import Model
 from convspec.runtime.engine import Engine, Provider
 
 
-def engine_for(model: Model, provider: Provider = "cpu", threads: int | None = None) -> Engine:
+def engine_for(
+    model: Model,
+    provider: Provider = "cpu",
+    threads: int | None = None,
+    profile: Path | None = None,
+) -> Engine:
     if saving.fits_one_file(parts := saving.pieces(model)):
-        return Engine(b"".join(parts), provider, threads=threads)
+        return Engine(b"".join(parts), provider, threads=threads, profile=profile)
     with on_disk(model) as path:
-        return Engine(path, provider, threads=threads)
+        return Engine(path, provider, threads=threads, profile=profile)
 
 
 @contextmanager

@@ -22,8 +22,11 @@ class Model(NamedTuple):
     constants: dict[str, Array]
 
     @property
-    def weight_bytes(self) -> int:
-        return sum(array.nbytes for array in self.constants.values())
+    def size(self) -> int:
+        """About the bytes of its file."""
+        return self.proto.ByteSize() + sum(
+            len(name) + 16 + array.nbytes for name, array in self.constants.items()
+        )
 
 
 def finish(

@@ -1,0 +1,110 @@
+"""What each form costs on this machine: as measured where it has run, and estimated elsewhere."""
+
+from collections.abc import Iterable, Sequence
+from math import inf
+from statistics import median
+
+from convspec.rewrites.conversion import work_to_convert
+from convspec.rewrites.form import PORTABLE, Form, Layout, Work
+from convspec.rewrites.lowering import Converted, Lowered
+from convspec.rewrites.phases.passing import POINTWISE
+from convspec.rewrites.planner import Planner
+
+#: First guesses in seconds, which each round of measurement corrects.
+_PER_VALUE, _PER_NODE, _PER_WEIGHT = 0.09e-9, 2e-6, 0.04e-9
+#: An estimate is shaded down by this, so that a promising form gets measured.
+_HOPE = 0.93
+_BYTES_PER_NODE = 300
+
+
+class PriceList:
+    """`most_points` bars the forms that round too much. `node_tax` is added for each node, to
+    keep a model's file small."""
+
+    def __init__(self, planner: Planner, batch: int) -> None:
+        self.planner = planner
+        self.batch = batch
+        self.most_points = inf
+        self.node_tax = 0.0
+        self.hopeful = True
+        self._measured: dict[Lowered | Converted, float] = {}
+        self._per_mac = 0.0
+        self._overhead_factor = 1.0
+        self._surprise: dict[tuple[int, str], float] = {}
+        self._conversions: dict[Converted, Work] = {}
+
+    def learn(
+        self, plan: Sequence[Form], times: Iterable[tuple[Lowered | Converted, float]]
+    ) -> None:
+        """Takes each action's time in one run of a plan. The first plan is the portable one."""
+        samples: dict[Lowered | Converted, list[float]] = {}
+        for action, seconds in times:
+            samples.setdefault(action, []).append(seconds)
+        for action, each in samples.items():
+            self._measured[action] = (median(each) + self._measured.get(action, median(each))) / 2
+        if not self._per_mac:
+            self._per_mac = self._fastest_product()
+        tried = {
+            Lowered.of(kind, form): form
+            for kind, form in zip(self.planner.kinds, plan, strict=True)
+            if form.work.macs
+        }
+        if overhead := sum(self._overhead(form.work) for form in tried.values()):
+            spent = sum(
+                self._measured[action] - self._products(form.work) for action, form in tried.items()
+            )
+            self._overhead_factor = min(max(spent / overhead, 0.3), 3)
+        for action, form in tried.items():
+            self._surprise[action.kind, form.name] = self._measured[action] / self._estimate(
+                form.work
+            )
+
+    def form(self, kind: int, form: Form) -> float:
+        if form.points > self.most_points:
+            return inf
+        seconds = self._measured.get(Lowered.of(kind, form))
+        if seconds is None and form.name == POINTWISE:
+            # What is fused into a convolution in the portable model is fused here too.
+            portable = self._measured[Lowered.of(kind, PORTABLE)]
+            seconds = portable and portable + self._overhead(form.work)
+        elif seconds is None:
+            seconds = self._estimate(form.work) * self._surprise.get(
+                (kind, form.name), _HOPE if self.hopeful else 1.05
+            )
+        return seconds + self._tax(form.work)
+
+    def conversion(self, shape: tuple[int, ...], source: Layout, target: Layout) -> float:
+        action = Converted(shape, source, target)
+        if action not in self._conversions:
+            self._conversions[action] = work_to_convert(shape, source, target)
+        work = self._conversions[action]
+        return self._measured.get(action, self._estimate(work)) + self._tax(work)
+
+    def _fastest_product(self) -> float:
+        """Seconds for each MAC, in the large layer that does best. Only on images does the
+        portable model reach the blocked kernels; other ranks take about twice as long."""
+        steps = self.planner.examples
+        large = max(step.node.macs for step in steps) / 10
+        return min(
+            max(self._measured[Lowered.of(kind, PORTABLE)], _PER_NODE)
+            / (step.node.macs * self.batch)
+            / (1 if len(step.node.spatial) == 2 else 2)
+            for kind, step in enumerate(steps)
+            if step.node.macs > large
+        )
+
+    def _tax(self, work: Work) -> float:
+        return self.node_tax * (work.nodes + work.stored / _BYTES_PER_NODE)
+
+    def _products(self, work: Work) -> float:
+        return work.macs * self.batch * self._per_mac
+
+    def _overhead(self, work: Work) -> float:
+        return (
+            work.values * self.batch * _PER_VALUE
+            + work.nodes * _PER_NODE
+            + work.weights * _PER_WEIGHT
+        )
+
+    def _estimate(self, work: Work) -> float:
+        return self._products(work) + self._overhead_factor * self._overhead(work)

@@ -1,0 +1,193 @@
+"""Finding the fastest plan by running it.
+
+Each round plans with the prices so far, runs that whole model, and learns each action's time from
+a profile, so that caches, cold weights and fusions are measured as they will be in use. The plan
+that ran fastest is then raced against the portable model, and kept only if it wins.
+"""
+
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convspec.analysis import memory
+from convspec.backends.arrays import Array, Weights
+from convspec.backends.onnx.build import Settings
+from convspec.backends.onnx.model import Model
+from convspec.backends.onnx.steps import program
+from convspec.capacity import need_memory
+from convspec.graph import Graph, Node, ops
+from convspec.progress import progress_bar
+from convspec.rewrites.cache import Cache
+from convspec.rewrites.form import PORTABLE, Layout
+from convspec.rewrites.lowering import Built, build
+from convspec.rewrites.planner import Plan, Planner, Prices, describe, is_fixed, operands_of
+from convspec.rewrites.prices import PriceList
+from convspec.rewrites.report import DYNAMIC, Tuning
+from convspec.runtime.comparing import TOLERANCE, difference
+from convspec.runtime.engine import Engine
+from convspec.runtime.loading import engine_for
+from convspec.runtime.profiling import profile_path, time_by_cause, timings
+from convspec.weights.initialise import random_inputs
+
+_ROUNDS = 7
+#: No new round starts after this long, or after this many runs of the portable model.
+_SECONDS, _RUNS = 30, 100
+#: Well inside the promise, since real inputs round differently from the noise that is tried.
+_MOST_ERROR = TOLERANCE / 4
+_LEAST_GAIN = 1.03
+_MOST_GROWTH = 1.19
+#: Loading a model takes more than linear time in its nodes.
+_MOST_NODES = 30_000
+
+
+class _Trial(NamedTuple):
+    plan: Plan
+    built: Built
+    engine: Engine
+    seconds: float
+    error: float
+
+
+def tuned_model(
+    graph: Graph, weights: Weights, settings: Settings, threads: int | None, progress: bool
+) -> tuple[Model, Tuning]:
+    return _Tuner(graph, weights, settings, threads).tune(progress)
+
+
+class _Tuner:
+    def __init__(
+        self, graph: Graph, weights: Weights, settings: Settings, threads: int | None
+    ) -> None:
+        self.graph, self.weights, self.settings, self.threads = graph, weights, settings, threads
+        self.batch = settings.batch or 1
+        self.planner = Planner(program(graph), self.batch)
+        self.steps = self.planner.program.steps
+        self.prices = PriceList(self.planner, self.batch)
+        self.direct = [PORTABLE] * len(self.steps)
+        self.portable = self._build(self.direct)
+        self.feeds: Mapping[str, Array] = {}
+        self.expected: Mapping[str, Array] = {}
+
+    def tune(self, progress: bool) -> tuple[Model, Tuning]:
+        if not any(step.node.macs and step.node.spatial and is_fixed(step) for step in self.steps):
+            return self.portable.model, Tuning(self._choices(self.direct))
+        need_memory(
+            12 * memory.weight_bytes(self.graph)
+            + 6 * self.batch * memory.peak_activation_bytes(self.graph),
+            "tuning",
+        )
+        self.feeds = random_inputs(self.graph, self.batch, np.random.default_rng(0))
+        place = {step.result: index for index, step in enumerate(self.steps)}
+        structure = [(describe(step), [place[each] for each in step.inputs]) for step in self.steps]
+        outputs = [place[node] for node in self.planner.program.outputs.values()]
+        cache = Cache(structure, outputs, self.settings[:3], self.threads)
+        if (entry := cache.read()) and (recalled := self._recall(entry)):
+            return recalled
+        best, portable_seconds = self._search(progress)
+        times = [1000 * portable_seconds, 1000 * best.seconds]
+        cache.write({"plan": _key(best.plan), "times": times})
+        return best.built.model, Tuning(
+            self._choices(best.plan), times[0], times[1], self.batch, best.error
+        )
+
+    def _search(self, progress: bool) -> tuple[_Trial, float]:
+        start = time.perf_counter()
+        best = portable = self._try(self.direct, self.portable)
+        tried = {_key(self.direct)}
+        for round_number in progress_bar(range(_ROUNDS), "tuning", "round", progress):
+            late = time.perf_counter() - start > max(_SECONDS, _RUNS * portable.seconds)
+            self.prices.hopeful = not late and round_number < _ROUNDS - 1
+            plan, built = self._next_plan()
+            if _key(plan) in tried:
+                break
+            tried.add(_key(plan))
+            trial = self._try(plan, built)
+            if trial.error > _MOST_ERROR:
+                self.prices.most_points = max(form.points for form in plan) - 1
+            elif trial.seconds < best.seconds:
+                best = trial
+            del trial
+            if late:
+                break
+        if best is not portable:
+            before, after = timings([portable.engine, best.engine], self.feeds, 1)
+            if before > _LEAST_GAIN * after:
+                return best._replace(seconds=after), before
+        return portable, portable.seconds
+
+    def _next_plan(self) -> tuple[Plan, Built]:
+        """The cheapest plan whose file is not much larger than the portable one."""
+        most_nodes = _MOST_NODES + len(self.portable.causes)
+        while True:
+            plan = self.planner.cheapest(Prices(self.prices.form, self.prices.conversion))
+            if sum(form.work.nodes for form in plan) <= most_nodes:
+                built = self._build(plan)
+                if (
+                    len(built.causes) <= most_nodes
+                    and built.model.size <= _MOST_GROWTH * self.portable.model.size
+                ):
+                    return plan, built
+            self.prices.node_tax = 2 * self.prices.node_tax or 1e-6
+
+    def _try(self, plan: Plan, built: Built) -> _Trial:
+        with profile_path() as path:
+            engine = engine_for(built.model, threads=self.threads, profile=path)
+            outputs = engine(self.feeds)
+            times, nodes = time_by_cause(
+                engine, self.feeds, built.model.proto.graph.node, built.causes
+            )
+        self.expected = self.expected or outputs
+        (seconds,) = timings([engine], self.feeds, 0.3)
+        # Profiling adds about the same to every node.
+        excess = (sum(times.values()) - seconds) / sum(nodes.values())
+        if excess > 0 and plan is not self.direct:
+            times = {
+                cause: max(each - excess * nodes[cause], each / 4) for cause, each in times.items()
+            }
+        scale = seconds / (sum(times.values()) or 1)
+        self.prices.learn(
+            plan,
+            ((action, scale * times.get(index, 0)) for index, action in enumerate(built.actions)),
+        )
+        return _Trial(plan, built, engine, seconds, self._error(outputs))
+
+    def _recall(self, entry: Any) -> tuple[Model, Tuning] | None:
+        """A cached plan is still checked, since the weights may be different."""
+        plan: Plan = []
+        layouts: dict[Node, Layout] = {}
+        for step, kind, chosen in zip(self.steps, self.planner.kinds, entry["plan"], strict=True):
+            forms = self.planner.forms(kind, tuple(layouts[node] for node in operands_of(step)))
+            if not (found := [form for form in forms if _key([form]) == (chosen,)]):
+                return None
+            plan.append(found[0])
+            layouts[step.result] = found[0].writes
+        model, error = self.portable.model, 0.0
+        if plan != self.direct:
+            model = self._build(plan).model
+            self.expected = engine_for(self.portable.model, threads=self.threads)(self.feeds)
+            error = self._error(engine_for(model, threads=self.threads)(self.feeds))
+        before, after = entry["times"]
+        return (
+            (model, Tuning(self._choices(plan), before, after, self.batch, error, True))
+            if error <= _MOST_ERROR
+            else None
+        )
+
+    def _build(self, plan: Plan) -> Built:
+        return build(self.graph, self.planner, plan, self.weights, self.settings)
+
+    def _error(self, outputs: Mapping[str, Array]) -> float:
+        return max(difference(outputs[name], value) for name, value in self.expected.items())
+
+    def _choices(self, plan: Plan) -> dict[str, str]:
+        return {
+            step.node.scope.path: form.name if is_fixed(step) else DYNAMIC
+            for step, form in zip(self.steps, plan, strict=True)
+            if isinstance(step.node.op, ops.Conv | ops.ConvTranspose)
+        }
+
+
+def _key(plan: Plan) -> tuple[str, ...]:
+    return tuple(f"{form.name} from {form.reads}" for form in plan)
