@@ -1,0 +1,89 @@
+"""A layer of the spec that is being made, and an ONNX tensor as a view of one."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from convspec.backends.arrays import Array
+from convspec.diagnostics import Diagnostic
+from convspec.importer.probing import Shape
+from convspec.importer.source import Operator
+
+FIX_THE_SIZE = "import it at one size, as in `--input 3x224x224`"
+WEIGHTED = ("conv", "conv_transpose", "linear")
+JOINS = ("add", "sub", "mul", "concat")
+
+
+@dataclass(eq=False, repr=False)
+class Layer:
+    """`shapes` has the result's shape at each probe: batch, channels, then the spatial axes.
+
+    A layer with a `refusal` cannot be written. It is made all the same, since it may turn out to
+    be a step of a function that can. `formula` computes it on an array of positions by channels.
+    """
+
+    kind: str
+    operator: Operator
+    sources: list["Layer"]
+    shapes: list[Shape]
+    options: dict[str, Any] = field(default_factory=dict)
+    weights: dict[str, Array] = field(default_factory=dict)
+    like: "Layer | None" = None
+    share: "Layer | None" = None
+    formula: Callable[..., Any] | None = None
+    refusal: Diagnostic | None = None
+    position: int = 0
+
+    @property
+    def channels(self) -> int:
+        return self.shapes[0][1]
+
+    @property
+    def rank(self) -> int:
+        """The number of spatial axes."""
+        return len(self.shapes[0]) - 2
+
+    @property
+    def sizes(self) -> tuple[Shape, ...]:
+        return tuple(shape[2:] for shape in self.shapes)
+
+
+class View(NamedTuple):
+    """At each probe, the ONNX tensor with each value replaced by its place in `layer`'s result.
+
+    Reshapes and transposes act on the places and add no layer, so they need no patterns.
+    """
+
+    layer: Layer
+    places: list[Array]
+    mover: Operator
+
+
+def needed(layers: Iterable[Layer], outputs: Iterable[Layer]) -> list[Layer]:
+    """The inputs, and the layers that an output depends on, in their order."""
+    wanted, kept = set(outputs), []
+    for layer in reversed(list(layers)):
+        if layer in wanted or layer.kind == "input":
+            wanted.update([*layer.sources, layer.like or layer])
+            kept.append(layer)
+    return kept[::-1]
+
+
+def one_or_each(values: Iterable[Any]) -> Any:
+    """An option that has a value for each axis, in its shortest form."""
+    listed = list(values)
+    return listed[0] if all(value == listed[0] for value in listed) else listed
+
+
+def amounts(pairs: Iterable[tuple[int, int]]) -> Any:
+    listed = [[before, after] for before, after in pairs]
+    even = all(before == after for before, after in listed)
+    return one_or_each(before for before, _ in listed) if even else listed
+
+
+def short(value: Any) -> int | float:
+    """The shortest decimal that is within float32's rounding of a value."""
+    exact = float(value)
+    candidates = (float(f"{exact:.{digits}g}") for digits in range(1, 10))
+    rounded = next((each for each in candidates if abs(each - exact) <= 1.2e-7 * abs(exact)), exact)
+    return int(rounded) if rounded.is_integer() and abs(rounded) < 1e6 else rounded

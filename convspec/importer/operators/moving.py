@@ -1,0 +1,153 @@
+"""Operators that only move values. They act on a view's places."""
+
+from collections.abc import Callable
+from itertools import accumulate
+
+import numpy as np
+import onnx
+
+from convspec.backends.arrays import Array
+from convspec.importer import layouts
+from convspec.importer.draft import Draft
+from convspec.importer.layer import View
+from convspec.importer.operators import cropping, dense, reducing
+from convspec.importer.source import Operator
+
+#: Takes the places and the index of their probe.
+Move = Callable[[Array, int], Array]
+
+
+def move(draft: Draft, operator: Operator, how: Move, output: int = 0, picks: bool = False) -> None:
+    """An operator that `picks` some values may need the reshape before it to become a layer."""
+
+    def attempt(view: View) -> bool:
+        places = [how(each, index) for index, each in enumerate(view.places)]
+        moved = draft.views[operator.outputs[output]] = View(view.layer, places, operator)
+        found = layouts.rearranged(draft, moved) or (picks and cropping.cropped(draft, moved))
+        if found:
+            draft.bind(operator, *found, output)
+        return bool(found)
+
+    if attempt(draft.view(operator)) or not picks:
+        return
+    pending, name = draft.views[operator.outputs[output]], operator.inputs[0]
+    layer = layouts.find(draft, name, False)
+    if layer in (None, pending.layer):
+        return
+    assert layer
+    if not attempt(View(layer, draft.places(layer.shapes), operator)):
+        draft.views[operator.outputs[output]] = pending
+
+
+def identity(draft: Draft, operator: Operator) -> None:
+    if operator.type == "Dropout" and draft.constant(operator, 2):
+        raise operator.refuse("it is in training mode", "export the model in evaluation mode")
+    draft.views[operator.output] = draft.view(operator)
+
+
+def cast(draft: Draft, operator: Operator) -> None:
+    kinds = onnx.TensorProto
+    tokens = "dtype" in draft.view(operator).layer.options
+    if operator.attributes["to"] not in ((kinds.INT32, kinds.INT64) if tokens else (kinds.FLOAT,)):
+        raise operator.refuse("a spec computes in float32, and takes integers only as tokens")
+    identity(draft, operator)
+
+
+def reshape(draft: Draft, operator: Operator) -> None:
+    shapes = draft.shapes(operator.output)
+    move(draft, operator, lambda x, probe: x.reshape(shapes[probe]))
+
+
+def transpose(draft: Draft, operator: Operator) -> None:
+    move(draft, operator, lambda x, _: x.transpose(operator.attributes.get("perm")))
+
+
+def expand(draft: Draft, operator: Operator) -> None:
+    shapes = draft.shapes(operator.output)
+    draft.expanded[operator.output] = operator.inputs[0]
+    move(draft, operator, lambda x, probe: np.broadcast_to(x, shapes[probe]))
+
+
+def tile(draft: Draft, operator: Operator) -> None:
+    repeats = draft.values(operator, 1)
+    move(draft, operator, lambda x, probe: np.tile(x, repeats[probe]))
+
+
+def gather(draft: Draft, operator: Operator) -> None:
+    if operator.inputs[0] not in draft.views:
+        dense.embedding(draft, operator)
+    elif not reducing.adaptive_pool(draft, operator):
+        cells, axis = draft.values(operator, 1), operator.attributes.get("axis", 0)
+        move(draft, operator, lambda x, probe: x.take(cells[probe], axis), picks=True)
+
+
+def slice_(draft: Draft, operator: Operator) -> None:
+    keys = ("starts", "ends", "axes", "steps")
+    arguments = [draft.values(operator, index, key) for index, key in enumerate(keys, 1)]
+
+    def how(x: Array, probe: int) -> Array:
+        starts, ends, axes, steps = (each[probe] for each in arguments)
+        ranges = [slice(None)] * x.ndim
+        for index, axis in enumerate(range(len(starts)) if axes is None else axes):
+            step = 1 if steps is None else int(steps[index])
+            ranges[axis] = slice(int(starts[index]), int(ends[index]), step)
+        return x[tuple(ranges)]
+
+    move(draft, operator, how, picks=True)
+
+
+def split(draft: Draft, operator: Operator) -> None:
+    axis = operator.attributes.get("axis", 0)
+    parts = zip(*map(draft.shapes, operator.outputs), strict=True)
+    ends = [list(accumulate(shape[axis] for shape in shapes)) for shapes in parts]
+
+    def part(index: int) -> Move:
+        return lambda x, probe: np.split(x, ends[probe], axis)[index]
+
+    for index in range(len(operator.outputs)):
+        move(draft, operator, part(index), index, picks=True)
+
+
+def blocks(draft: Draft, operator: Operator) -> None:
+    """TensorFlow orders the channels by block and then by colour, and PyTorch the other way: the
+    difference is a channel shuffle."""
+    factor, source = (
+        operator.attributes["blocksize"],
+        layouts.settle(draft, operator.inputs[0], False),
+    )
+    shapes, cells = draft.shapes(operator.output), factor * factor
+    by_block = operator.attributes.get("mode", "DCR") == "DCR"
+    if operator.type == "DepthToSpace":
+        if by_block and source.channels > cells:
+            options = {"groups": cells}
+            source = draft.add(
+                "channel_shuffle", operator, [source], source.shapes, options=options
+            )
+        layer = draft.add("pixel_shuffle", operator, [source], shapes, options={"factor": factor})
+    else:
+        layer = draft.add("pixel_unshuffle", operator, [source], shapes, options={"factor": factor})
+        if by_block and source.channels > 1:
+            options = {"groups": source.channels}
+            layer = draft.add("channel_shuffle", operator, [layer], shapes, options=options)
+    draft.bind(operator, layer)
+
+
+def concat(draft: Draft, operator: Operator) -> None:
+    views = [draft.view(operator, index) for index in range(len(operator.inputs))]
+    rank = views[0].places[0].ndim
+    axis = operator.attributes["axis"] % rank
+    if all(view.layer is views[0].layer for view in views):
+        # Pieces of one tensor, as in circular padding.
+        places = [
+            np.concatenate(each, axis) for each in zip(*(v.places for v in views), strict=True)
+        ]
+        if found := layouts.rearranged(draft, View(views[0].layer, places, operator)):
+            draft.bind(operator, *found)
+            return
+    if axis == 0 or axis not in (1, rank - 1):
+        raise operator.refuse(f"it joins axis {axis}, and a spec joins only channels")
+    last = axis != 1
+    sources = [layouts.settle(draft, name, last) for name in operator.inputs]
+    shapes = draft.shapes(operator.output, last)
+    joined = draft.add("concat", operator, sources, shapes) if sources[1:] else sources[0]
+    draft.bind(operator, joined, last)

@@ -1,0 +1,271 @@
+"""Convolution and pooling. A padding is right if its windows are the model's at every probe."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from convspec.arithmetic.window import PaddingWord, Window
+from convspec.backends.arrays import Array
+from convspec.importer.draft import Draft
+from convspec.importer.layer import FIX_THE_SIZE, Layer, amounts, one_or_each
+from convspec.importer.operators.planes import Plane, plane
+from convspec.importer.probing import Shape
+from convspec.importer.source import Operator
+
+Pairs = Sequence[tuple[int, int]]
+#: What a convolution's options are when they are left out.
+CONV_DEFAULTS = {"stride": 1, "padding": 0, "dilation": 1, "groups": 1, "bias": True}
+_WORDS: tuple[PaddingWord, ...] = ("same_upper", "causal", "full")
+
+
+def conv(draft: Draft, operator: Operator) -> None:
+    weight = draft.constant(operator, 1)
+    site, bare = _site(draft, operator, weight.shape[2:])
+    source, pads = site.source, _pads(operator, site, bare)
+    mode = source.options.get("mode", "zeros")
+    attempts = [(source, pads, "zeros")]
+    if (
+        source.kind == "pad"
+        and "value" not in source.options
+        and (mode == "zeros" or not pads.any())
+    ):
+        attempts.insert(0, (source.sources[0], pads + _pads_of(source), mode))
+    for source, pads, mode in attempts:
+        for padding, windows in _paddings(operator, bare, pads):
+            if _agree(windows, source, pads, site.shapes):
+                options = {"padding": padding}
+                options |= {} if mode == "zeros" else {"padding_mode": mode}
+                _filters(draft, operator, site._replace(source=source), bare, weight, options)
+                return
+    raise operator.refuse("its padding follows the size in a way that no word does", FIX_THE_SIZE)
+
+
+def conv_transpose(draft: Draft, operator: Operator) -> None:
+    weight, attributes = draft.constant(operator, 1), operator.attributes
+    site, bare = _site(draft, operator, weight.shape[2:])
+    rank, rule = weight.ndim - 2, attributes.get("auto_pad", "NOTSET")
+    extras = site.kept(attributes.get("output_padding", [0] * rank))
+    befores = site.kept(attributes.get("pads", [0] * rank))
+    sizes = zip(bare, site.source.sizes[0], site.shapes[0][2:], strict=True)
+    cuts = [window.extent(size) - output for window, size, output in sizes]
+    if rule.startswith("SAME") or "output_shape" in attributes:
+        totals = [max(cut + extra, 0) for cut, extra in zip(cuts, extras, strict=True)]
+        befores = [(total + (rule != "SAME_UPPER")) // 2 for total in totals]
+    pairs = [(before, cut - before) for before, cut in zip(befores, cuts, strict=True)]
+    spare = [before - after for before, after in pairs]
+    if all(0 <= cells <= w.largest_output_padding for cells, w in zip(spare, bare, strict=True)):
+        options = {"padding": one_or_each(befores), "output_padding": one_or_each(spare)}
+    elif pairs == [window.cropped("same_upper")[3:5] for window in bare]:
+        options = {"padding": "same_upper"}
+    else:
+        options = {
+            "padding": amounts((before, max(after, 0)) for before, after in pairs),
+            "output_padding": one_or_each(max(-after, 0) for _, after in pairs),
+        }
+    options = {key: value for key, value in options.items() if value}
+    _filters(draft, operator, site, bare, weight, options)
+
+
+def pool(draft: Draft, operator: Operator) -> None:
+    site, bare = _site(draft, operator, operator.attributes["kernel_shape"])
+    source, pads, largest = site.source, _pads(operator, site, bare), operator.type == "MaxPool"
+    if not largest and any(window.dilation > 1 for window in bare):
+        raise operator.refuse("an average pool has no dilation")
+    counted = pads * operator.attributes.get("count_include_pad", 0)
+    attempts = [(source, pads, counted)]
+    filler = {"value": -np.inf} if largest else {}
+    if source.kind == "pad" and {**source.options, "amount": 0} == {"amount": 0, **filler}:
+        border = _pads_of(source)
+        attempts.insert(0, (source.sources[0], pads + border, counted + border))
+    if all(window[:2] == (1, 1) for window in bare) and not pads.any():
+        draft.bind(operator, source)
+        return
+    for source, pads, counted in attempts:
+        for options, windows in _pool_paddings(operator, bare, pads, largest):
+            declared = _declared(windows, source) * options.get("count_include_pad", True)
+            if _agree(windows, source, pads, site.shapes) and (
+                largest
+                or _divisors(bare, source, pads, counted, site.shapes)
+                == _divisors(bare, source, pads, declared, site.shapes)
+            ):
+                kind, options = "max_pool" if largest else "avg_pool", _pool_options(bare, options)
+                draft.bind(
+                    operator, draft.add(kind, operator, [source], site.shapes, options=options)
+                )
+                return
+    raise operator.refuse("no pool of a spec has its padding")
+
+
+def less_padded(draft: Draft, layer: Layer, cuts: Pairs, shapes: list[Shape]) -> Layer | None:
+    """A convolution whose result is cropped, as in a causal one, is one with less padding."""
+    padding = layer.options.get("padding")
+    if layer.kind != "conv" or layer.options["stride"] != 1 or isinstance(padding, str):
+        return None
+    pads = np.broadcast_to(_pairs(padding, layer.rank) - cuts, (len(shapes), layer.rank, 2))
+    if pads.min() < 0:
+        return None
+    dilations = np.broadcast_to(layer.options["dilation"], layer.rank).tolist()
+    kernel = layer.weights["weight"].shape[2:]
+    bare = [Window(size, 1, dilation) for size, dilation in zip(kernel, dilations, strict=True)]
+    for padding, windows in _paddings(layer.operator, bare, pads):
+        if _agree(windows, layer.sources[0], pads, shapes):
+            return _copy(draft, layer, shapes, layer.options | {"padding": padding})
+    return None
+
+
+def transposed_like(draft: Draft, layer: Layer, like: Layer, shapes: list[Shape]) -> Layer | None:
+    """The longest result of a transposed convolution, cut to the size of another tensor."""
+    options, rank = dict(layer.options), layer.rank
+    if isinstance(options["padding"], str):
+        pads = _pairs(np.reshape(layer.operator.attributes["pads"], (2, rank)).T, rank)
+    else:
+        pads = _pairs(options["padding"], rank)
+    longest = np.maximum(options["stride"], options["dilation"]) - 1
+    pads[:, 1] += longest - np.array(options.pop("output_padding", 0))
+    if pads.min() < 0:
+        return None
+    copy = _copy(draft, layer, shapes, options | {"padding": amounts(pads.tolist())})
+    copy.like = like
+    return copy
+
+
+def _copy(draft: Draft, layer: Layer, shapes: list[Shape], options: dict[str, Any]) -> Layer:
+    return draft.add(
+        layer.kind,
+        layer.operator,
+        layer.sources,
+        shapes,
+        options=options,
+        weights={**layer.weights},
+    )
+
+
+def _site(draft: Draft, operator: Operator, kernel: Sequence[int]) -> tuple[Plane, list[Window]]:
+    ones = [1] * len(kernel)
+    strides, dilations = (operator.attributes.get(key, ones) for key in ("strides", "dilations"))
+    site = plane(draft, operator, lambda axis: kernel[axis] == 1)
+    return site, site.kept([Window(*axis) for axis in zip(kernel, strides, dilations, strict=True)])
+
+
+def _filters(
+    draft: Draft,
+    operator: Operator,
+    site: Plane,
+    bare: list[Window],
+    weight: Array,
+    padding: dict[str, Any],
+) -> None:
+    bias, groups = draft.constant(operator, 2), operator.attributes.get("group", 1)
+    channels, depthwise = site.shapes[0][1], 1 < groups == site.source.channels
+    kernel = [window.kernel for window in bare]
+    options = {} if depthwise and channels == groups else {"channels": channels}
+    options |= {"kernel": one_or_each(kernel), **CONV_DEFAULTS, **padding}
+    options["stride"] = one_or_each(window.stride for window in bare)
+    options["dilation"] = one_or_each(window.dilation for window in bare)
+    options |= {"groups": "depthwise" if depthwise else groups, "bias": bias is not None}
+    weights = {"weight": weight.reshape(*weight.shape[:2], *kernel)}
+    weights |= {} if bias is None else {"bias": bias}
+    kind = "conv" if operator.type == "Conv" else "conv_transpose"
+    layer = draft.add(kind, operator, [site.source], site.shapes, options=options, weights=weights)
+    draft.bind(operator, layer)
+
+
+def _pads(operator: Operator, site: Plane, bare: list[Window]) -> Array:
+    """The operator's own padding, by probe, axis and side."""
+    rule = operator.attributes.get("auto_pad", "NOTSET")
+    if rule.startswith("SAME"):
+        pads = _declared([window.padded("same_upper") for window in bare], site.source)
+        return pads if rule == "SAME_UPPER" else pads[..., ::-1]
+    written = np.reshape(operator.attributes.get("pads", [0] * 8), (2, -1)).T
+    return np.array([site.kept(written.tolist())] * len(site.shapes))
+
+
+def _pads_of(pad: Layer) -> Array:
+    if "amount" in pad.options:
+        return _pairs(pad.options["amount"], pad.rank)
+    return pad.weights["amounts"]
+
+
+def _pairs(written: Any, rank: int) -> Array:
+    array = np.array(written)
+    return np.array(np.broadcast_to(array[:, None] if array.ndim == 1 else array, (rank, 2)))
+
+
+def _declared(windows: list[Window], source: Layer) -> Array:
+    return np.array(
+        [
+            [w.at(size)[3:5] for w, size in zip(windows, sizes, strict=True)]
+            for sizes in source.sizes
+        ]
+    )
+
+
+def _paddings(
+    operator: Operator, bare: list[Window], pads: Array
+) -> Iterator[tuple[Any, list[Window]]]:
+    """Candidates for `padding`, the plainest first."""
+
+    def numbers(pairs: Pairs) -> tuple[Any, list[Window]]:
+        axes = zip(bare, pairs, strict=True)
+        return amounts(pairs), [w._replace(before=pair[0], after=pair[1]) for w, pair in axes]
+
+    written, strided = pads[0].tolist(), any(window.stride > 1 for window in bare)
+    even = numbers([(before, before) for before, _ in written])
+    automatic = strided and operator.attributes.get("auto_pad") == "SAME_UPPER"
+    if not automatic:
+        yield even
+    for word in _WORDS:
+        shown = "same" if word == "same_upper" and not strided else word
+        yield shown, [window.padded(word) for window in bare]
+    yield numbers(written)
+
+
+def _pool_paddings(
+    operator: Operator, bare: list[Window], pads: Array, largest: bool
+) -> Iterator[tuple[dict[str, Any], list[Window]]]:
+    asked = bool(operator.attributes.get("ceil_mode"))
+    for padding, windows in _paddings(operator, bare, pads):
+        word = isinstance(padding, str)
+        if not word and any(max(w.before, w.after) > w.kernel // 2 for w in windows):
+            continue
+        counted = bool(operator.attributes.get("count_include_pad")) if padding else True
+        for ceil_mode in (asked, not asked):
+            for counts in (True,) if largest else (counted, not counted):
+                options = {"padding": padding, "ceil_mode": ceil_mode}
+                options |= {} if largest else {"count_include_pad": counts}
+                yield options, [window._replace(ceil_mode=ceil_mode) for window in windows]
+
+
+def _pool_options(bare: list[Window], chosen: dict[str, Any]) -> dict[str, Any]:
+    kernel = one_or_each(window.kernel for window in bare)
+    options = {
+        "stride": one_or_each(window.stride for window in bare),
+        "dilation": one_or_each(window.dilation for window in bare),
+        **chosen,
+    }
+    defaults = {"stride": kernel, "dilation": 1, "padding": 0, "ceil_mode": False}
+    defaults["count_include_pad"] = chosen["padding"] not in ("same", "same_upper")
+    return {"kernel": kernel} | {
+        key: each for key, each in options.items() if each != defaults[key]
+    }
+
+
+def _agree(windows: list[Window], source: Layer, pads: Array, shapes: list[Shape]) -> bool:
+    """Windows are the same if they start at the same cell and are as many."""
+    outputs = tuple(tuple(map(Window.output, windows, sizes)) for sizes in source.sizes)
+    same_start = np.array_equal(_declared(windows, source)[..., 0], pads[..., 0])
+    return same_start and outputs == tuple(shape[2:] for shape in shapes)
+
+
+def _divisors(
+    bare: list[Window], source: Layer, pads: Array, counted: Array, shapes: list[Shape]
+) -> list[list[int]]:
+    """How many cells each average is over, when this much of the padding is counted."""
+    divisors = []
+    for probe, sizes in enumerate(source.sizes):
+        for axis, window in enumerate(bare):
+            starts = np.arange(shapes[probe][axis + 2]) * window.stride - pads[probe, axis, 0]
+            low, high = -counted[probe, axis, 0], sizes[axis] + counted[probe, axis, 1]
+            divisors.append((np.minimum(starts + window.span, high) - starts.clip(low)).tolist())
+    return divisors
