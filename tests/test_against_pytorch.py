@@ -117,6 +117,17 @@ HARD_CASES = {
         ("pad", {"amount": 1}),
         ("avg_pool", {"kernel": 3, "padding": 1, "count_include_pad": False}),
     ),
+    "one weight in different groups, with scalings to fold": (
+        [4, 5],
+        ("conv_transpose", {"channels": 4, "kernel": 1, "bias": False, "groups": 2}),
+        ("affine", {"scale": 2}),
+        ("conv_transpose", {"channels": 2, "kernel": 1, "bias": False, "share": "n0"}),
+        ("affine", {"scale": 2}),
+    ),
+    "a constant too small for float32": (
+        [4, 3, 2],
+        ("local_response_norm", {"size": 3, "alpha": 1e-50}),
+    ),
     "the norm of zeros": ([3, 5], ("affine", {"scale": 0}), ("l2_norm", {})),
 } | {
     f"{name} of large values": ([8, 5, 6], CONV, ("affine", {"scale": 200}), (name, {}))

@@ -105,8 +105,9 @@ def test_nearest_follows_pytorch_from_small_images_to_large():
         back_ends.assert_match_pytorch(back_ends.reference.sample(W=width))
 
 
-def test_same_upper_with_an_audio_stride():
-    conv = {"channels": 2, "kernel": 2048, "stride": 1024} | UPPER
+@pytest.mark.parametrize("stride", [1024, 10**9])
+def test_same_upper_with_a_large_stride(stride):
+    conv = {"channels": 2, "kernel": 2048, "stride": stride} | UPPER
     back_ends = BackEnds(flat_spec([1, "L=16000"], ("conv", conv)))
     for length in (5, 1024, 1025, 4095):
         back_ends.assert_match_pytorch(back_ends.reference.sample(L=length))

@@ -121,11 +121,13 @@ def test_the_field_equals_the_extent_found_by_perturbing(grown):
     spec, axis = grown.grower.spec, grown.axis
     assume("identity" not in spec["layers"][0])
     measured, coarsest = measured_fields(spec, axis), 1
+    lit, whole = Positive(spec).trace({"x": torch.ones(1, *spec["inputs"]["x"]["shape"])}), True
     for row in convspec.load(spec).summary().layers:
+        whole &= bool((lit[row.name] > 0).any(axis + 2).all())
         field, coarsest = row.receptive_field[axis], max(coarsest, row.stride[axis])
         assert row.stride[axis] == grown.strides[row.name]
-        # A layer can be cut off from the input along the short axis, and the border clips.
-        if measured[row.name] and field + 4 * coarsest < LENGTH / 2:
+        # Less is measured once padding alone fills a line of a tensor, or the border clips.
+        if whole and field + 4 * coarsest < LENGTH / 2:
             assert field == measured[row.name], row.name
         assert field >= measured[row.name]
 

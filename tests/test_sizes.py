@@ -119,21 +119,27 @@ def test_sizes_of_any_network_equal_a_trial_of_every_size(spec):
 @given(growing.strided_networks(), st.integers(1, 80))
 def test_sizes_do_not_depend_on_the_declared_size_even_if_it_fails(spec, start):
     assume(not any("flatten" in layer or "mul" in layer for layer in spec["layers"]))
-    axis = next(each for each in convspec.load(spec).sizes().axes if each.dynamic)
+    axes = convspec.load(spec).sizes().axes
+    axis = next(each for each in axes if each.dynamic)
     other = next((size for size in range(start, 200) if size not in axis), start)
     moved = copy.deepcopy(spec)
     shape = moved["inputs"]["x"]["shape"]
     shape[shape.index(f"{axis.name}={axis.declared}")] = f"{axis.name}={other}"
     net = convspec.load(moved, check=False)
     assert net.ok == (other in axis) == Reference(moved).works()
-    rules = [[each.rule for each in convspec.load(spec).sizes().axes]]
-    assert [each.rule for each in net.sizes().axes] in rules
+    assert [each.sizes for each in net.sizes().axes] == [each.sizes for each in axes]
 
 
 def test_a_failing_size_is_told_its_neighbours():
     sizes = example("unet", input=[3, 200, 256], check=False).sizes()
     assert [axis.rule for axis in sizes.axes] == ["16, 32, 48, …"] * 2
     assert "the declared 200 does not work; try 192 or 208" in str(sizes)
+
+
+def test_a_gate_is_still_the_one_broadcast_when_the_declared_size_is_too_small():
+    layers = [{"max_pool": {"name": "pooled", "kernel": 8}}, "global_avg_pool", {"mul": "pooled"}]
+    net = convspec.load({"input": [2, 5], "layers": layers}, check=False)
+    assert net.sizes().axes[0].rule == "8 or more"
 
 
 def test_no_size_works_where_fixed_sizes_disagree():

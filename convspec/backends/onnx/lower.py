@@ -130,7 +130,5 @@ def stored_filters(step: Step, weights: Weights, emit: Emitter) -> tuple[str, st
             bias, f"{path}.bias"
         )
 
-    stored: tuple[str, str | None] = emit.once(
-        (step.weights_key, bool(step.folded) and isinstance(step.node.op, ops.ConvTranspose)), store
-    )
+    stored: tuple[str, str | None] = emit.once(step.weights_key, store)
     return stored

@@ -72,7 +72,7 @@ def layer_norm_of_last_axis(emit: Emitter, x: str, eps: float, gain: Any, bias: 
 
 def local_response_norm(emit: Emitter, x: Tensor, op: ops.LocalResponseNorm) -> str:
     """onnxruntime's LRN takes only images, odd sizes and positive constants."""
-    if x.rank == 2 and op.size % 2 and min(op.alpha, op.beta) > 0:
+    if x.rank == 2 and op.size % 2 and np.float32(min(op.alpha, op.beta)) > 0:
         return emit("LRN", x.name, size=op.size, alpha=op.alpha, beta=op.beta, bias=op.k)
     squares = emit.reshape(emit("Mul", x.name, x.name), 0, 1, x.dims[0].value, -1)
     pads = [op.size // 2, 0, (op.size - 1) // 2, 0]

@@ -30,6 +30,8 @@ class Step(NamedTuple):
         return (
             getattr(op, "weight", None),
             getattr(op, "bias", None),
+            # Which filters a channel's scale falls on depends on the op and its groups.
+            (type(op), getattr(op, "groups", 1)) if self.folded else None,
             *(tuple(vars(each.op).values()) for each in self.folded),
         )
 

@@ -146,19 +146,14 @@ def adaptive_pool(emit: Emitter, x: Tensor, op: ops.AdaptivePool) -> str:
 
 
 def _padding(emit: Emitter, x: Tensor, windows: Sequence[Window]) -> Amounts:
-    """On a dynamic axis `same_upper` depends on the size modulo the stride, so it is looked up."""
+    """On a dynamic axis `same_upper` depends on the size, so the model works it out."""
     amounts: list[tuple[Term | int, Term | int]] = []
     for axis, (window, size) in enumerate(zip(windows, x.dims[1:], strict=True), 2):
         if window.same_upper and size.dynamic and window.span > 1:
-            table = [window.at(each + window.stride) for each in range(window.stride)]
-            phase = (x.size(emit, axis) % window.stride).name
-            befores, afters = [each.before for each in table], [each.after for each in table]
-            amounts.append(
-                (
-                    Term(emit, emit("Gather", befores, phase)),
-                    Term(emit, emit("Gather", afters, phase)),
-                )
-            )
+            spare = (x.size(emit, axis) - 1) % window.stride
+            total = (Term(emit, [window.span - 1]) - spare).at_least(0)
+            before = total / 2
+            amounts.append((before, total - before))
         else:
             amounts.append((window.at(size.value).before, window.at(size.value).after))
     return amounts

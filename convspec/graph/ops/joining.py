@@ -55,8 +55,9 @@ class Concat(BaseOp):
 
 
 def _growth(size: Size) -> tuple[object, ...]:
-    """Orders two operands so that the one that is broadcast comes out smaller."""
-    return size.value, [(each.slope, each.intercepts) for each in size.formulas]
+    """Orders two operands so that the one that is broadcast comes out smaller, also where the
+    declared size has failed and left a value below 1."""
+    return size.value > 1, [(each.slope, each.intercepts) for each in size.formulas], size.value
 
 
 def _need_equal_ranks(operation: str, left: Dims, right: Dims) -> None:
