@@ -11,8 +11,9 @@ from tests.support import relative_error
 
 AWKWARD_NAMES = [
     "type", "forward", "training", "class", "a-b", "слой", "层", "ﬁ", "fi", "_modules", "__x",
-    "keys", "type_", "x", "out", "self", "nn", "F", "sum", "2nd", "a b", 'say "hi"', "it's", "\\",
-    "{0}", "²", "saved_as", "relu", "max_pool", "weight", "None", "#", "center_crop", "f(x)", "a, b]",
+    "keys", "type_", "x", "out", "self", "nn", "F", "sum", "2nd",
+    "a b", 'say "hi"', "it's", "\\", "{0}", "²", "saved_as", "relu", "max_pool", "weight", "None",
+    "#", "center_crop", "f(x)", "a, b]",
 ]  # fmt: skip
 
 

@@ -22,6 +22,8 @@ _SMALLER_INPUT = {
     "unet_valid": "1x188x188",
     "vgg16": "3x32x32",
 }
+#: The newer exporter is slow, so it gets the networks whose code is least usual.
+_FOR_DYNAMO = ("autoencoder", "edge_filter", "text_cnn", "unet_valid", "wavenet")
 
 
 @pytest.mark.parametrize("name", ZOO)
@@ -31,13 +33,15 @@ def test_trains_and_compiles(name, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ZOO)
-def test_pytorch_exports_it(name, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "dynamo"), [(name, False) for name in ZOO] + [(name, True) for name in _FOR_DYNAMO]
+)
+def test_pytorch_exports_it(name, dynamo, tmp_path):
     # The exporter takes no adaptive pool that enlarges, so VGG keeps its own size.
     net = example(name, input=None if name == "vgg16" else _SMALLER_INPUT.get(name))
     module, inputs = net.to_torch(random_weights(net.graph) or None).eval(), sample(net, 1)
     path, names = tmp_path / "model.onnx", list(net.graph.inputs)
-    torch.onnx.export(module, tuple(inputs), path, input_names=names, dynamo=False)
+    torch.onnx.export(module, tuple(inputs), path, input_names=names, dynamo=dynamo)
     session = onnxruntime.InferenceSession(path)
     path.unlink()
 

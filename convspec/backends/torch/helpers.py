@@ -59,8 +59,9 @@ class ChannelLayerNorm(nn.LayerNorm):
     """Layer normalisation over the channels at each position."""
 
     def forward(self, x: Tensor) -> Tensor:
-        x = F.layer_norm(x.movedim(1, -1), self.normalized_shape, self.weight, self.bias, self.eps)
-        return x.movedim(-1, 1)
+        x = x.movedim(1, x.dim() - 1)
+        x = F.layer_norm(x, self.normalized_shape, self.weight, self.bias, self.eps)
+        return x.movedim(x.dim() - 1, 1)
 
 
 class Standardize(nn.Module):
@@ -100,7 +101,7 @@ class L2Normalize(nn.Module):
 
 class ChannelsFirst(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
-        return x.movedim(-1, 1)
+        return x.movedim(x.dim() - 1, 1)
 
 
 class Reshape(nn.Module):

@@ -8,7 +8,7 @@ from convspec.backends.torch.calls import Call
 from convspec.backends.torch.text import Names, identifier, is_identifier, literal
 from convspec.graph import Node, Scope
 
-#: What PyTorch's containers already have, besides the names that start with an underscore.
+#: What PyTorch's containers and exported graphs already have, besides names with a leading `_`.
 MODULE_ATTRIBUTES = frozenset(
     """T_destination add_module append apply bfloat16 buffers call_super_init children clear compile
     cpu cuda double dump_patches eval extend extra_repr float forward get_buffer get_extra_state
@@ -19,7 +19,7 @@ MODULE_ATTRIBUTES = frozenset(
     register_load_state_dict_pre_hook register_module register_parameter
     register_state_dict_post_hook register_state_dict_pre_hook requires_grad_ saved_as
     set_extra_state set_submodule share_memory state_dict to to_empty train training type update
-    values xpu zero_grad""".split()  # noqa: SIM905
+    values xpu zero_grad code graph meta""".split()  # noqa: SIM905
 )
 Container = Literal["nn.Module", "nn.Sequential", "nn.ModuleList", "nn.ModuleDict"]
 

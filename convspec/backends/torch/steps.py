@@ -58,7 +58,7 @@ def steps_of(node: Node, tied: bool = False) -> list[Step]:
             return module("nn.Linear", *sizes, option("bias", op.bias is not None, True))
         case ops.Embedding():
             table = module("nn.Embedding", Value("tokens", op.weight.shape[0]), width)
-            move = Step("channels_first", Call("ChannelsFirst"), "{0}.movedim(-1, 1)", main=False)
+            move = Step("channels_first", Call("ChannelsFirst"), _move(rank + 1, 1), main=False)
             return [borrowed("embedding", False) if tied else table[0], move]
         case ops.Activation():
             return [_activation(op)]
@@ -97,7 +97,7 @@ def steps_of(node: Node, tied: bool = False) -> list[Step]:
             eps = option("eps", op.eps, 1e-5)
             if tied:
                 step = borrowed("layer_norm", True, eps, before=literal(node.shape[:1]))
-                last, first = (Step("", function=f"{{0}}.movedim({x})") for x in ("1, -1", "-1, 1"))
+                last, first = (Step("", function=_move(*x)) for x in ((1, rank + 1), (rank + 1, 1)))
                 return [last, step, first] if rank else [step]
             if op.weight is None:
                 return module("Standardize", eps)
@@ -132,6 +132,11 @@ def steps_of(node: Node, tied: bool = False) -> list[Step]:
             return [Step("", function=_join(op, len(node.inputs)))]
         case _:
             assert_never(op)
+
+
+def _move(source: int, destination: int) -> str:
+    """PyTorch's older ONNX exporter writes an invalid model if an axis here is negative."""
+    return f"{{0}}.movedim({source}, {destination})"
 
 
 def _activation(op: ops.Activation) -> Step:
