@@ -44,7 +44,8 @@ def dropped_border(graph: Graph) -> Iterator[tuple[Node, Diagnostic]]:
         lost = [(axis, each) for axis, each in enumerate(unread.get(node, [])) if each.cells]
         if lost and (cause := lost[0][1].cause):
             cells = listing(
-                count(each.cells, cell_noun(len(node.spatial), axis)) for axis, each in lost
+                count(each.cells, cell_noun(len(node.spatial), axis)).removeprefix("1 ")
+                for axis, each in lost
             )
             message = f"the last {cells} of the input cannot reach the output"
             help = "change the input's size, or add padding" + " or `ceil_mode`" * isinstance(

@@ -4,11 +4,17 @@ from collections.abc import Iterable, Sequence
 from math import inf
 from statistics import median
 
+import numpy as np
+
+from convspec.backends.onnx.emitter import Emitter
+from convspec.backends.onnx.model import assemble, tensor_info
 from convspec.rewrites.conversion import work_to_convert
 from convspec.rewrites.form import PORTABLE, Form, Layout, Work
 from convspec.rewrites.lowering import Converted, Lowered
 from convspec.rewrites.phases.passing import POINTWISE
 from convspec.rewrites.planner import Planner
+from convspec.runtime.loading import engine_for
+from convspec.runtime.profiling import run_times
 
 #: First guesses in seconds, which each round of measurement corrects.
 _PER_VALUE, _PER_NODE, _PER_WEIGHT = 0.09e-9, 2e-6, 0.04e-9
@@ -18,17 +24,17 @@ _BYTES_PER_NODE = 300
 
 
 class PriceList:
-    """`most_points` bars the forms that round too much. `node_tax` is added for each node, to
+    """`per_mac` is in seconds. `most_points` bars the forms that round too much. `node_tax` is added for each node, to
     keep a model's file small."""
 
-    def __init__(self, planner: Planner, batch: int) -> None:
+    def __init__(self, planner: Planner, batch: int, per_mac: float) -> None:
         self.planner = planner
         self.batch = batch
         self.most_points = inf
         self.node_tax = 0.0
         self.hopeful = True
         self._measured: dict[Lowered | Converted, float] = {}
-        self._per_mac = 0.0
+        self._per_mac = per_mac
         self._overhead_factor = 1.0
         self._surprise: dict[tuple[int, str], float] = {}
         self._conversions: dict[Converted, Work] = {}
@@ -42,8 +48,6 @@ class PriceList:
             samples.setdefault(action, []).append(seconds)
         for action, each in samples.items():
             self._measured[action] = (median(each) + self._measured.get(action, median(each))) / 2
-        if not self._per_mac:
-            self._per_mac = self._fastest_product()
         tried = {
             Lowered.of(kind, form): form
             for kind, form in zip(self.planner.kinds, plan, strict=True)
@@ -80,19 +84,6 @@ class PriceList:
         work = self._conversions[action]
         return self._measured.get(action, self._estimate(work)) + self._tax(work)
 
-    def _fastest_product(self) -> float:
-        """Seconds for each MAC, in the large layer that does best. Only on images does the
-        portable model reach the blocked kernels; other ranks take about twice as long."""
-        steps = self.planner.examples
-        large = max(step.node.macs for step in steps) / 10
-        return min(
-            max(self._measured[Lowered.of(kind, PORTABLE)], _PER_NODE)
-            / (step.node.macs * self.batch)
-            / (1 if len(step.node.spatial) == 2 else 2)
-            for kind, step in enumerate(steps)
-            if step.node.macs > large
-        )
-
     def _tax(self, work: Work) -> float:
         return self.node_tax * (work.nodes + work.stored / _BYTES_PER_NODE)
 
@@ -108,3 +99,13 @@ class PriceList:
 
     def _estimate(self, work: Work) -> float:
         return self._products(work) + self._overhead_factor * self._overhead(work)
+
+
+def seconds_per_mac(threads: int | None) -> float:
+    """At the best that onnxruntime does here: a mid-sized convolution in its blocked layout."""
+    emit, shape = Emitter(), (1, 256, 24, 24)
+    kernel = np.full((256, 256, 3, 3), 1e-3, np.float32)
+    result = emit("Conv", "x", kernel, pads=[1, 1, 1, 1])
+    model = assemble(emit, [tensor_info("x", shape)], [tensor_info(result, shape)], {})
+    times = run_times(engine_for(model, threads=threads), {"x": np.ones(shape, np.float32)}, 0.05)
+    return min(times) / (kernel.size * prod(shape[2:]))

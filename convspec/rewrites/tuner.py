@@ -7,6 +7,7 @@ that ran fastest is then raced against the portable model, and kept only if it w
 
 import time
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from convspec.rewrites.cache import Cache
 from convspec.rewrites.form import PORTABLE, Layout
 from convspec.rewrites.lowering import Built, build
 from convspec.rewrites.planner import Plan, Planner, Prices, describe, is_fixed, operands_of
-from convspec.rewrites.prices import PriceList
+from convspec.rewrites.prices import PriceList, seconds_per_mac
 from convspec.rewrites.report import DYNAMIC, Tuning
 from convspec.runtime.comparing import TOLERANCE, difference
 from convspec.runtime.engine import Engine
@@ -33,10 +34,11 @@ from convspec.weights.initialise import random_inputs
 
 _ROUNDS = 7
 #: No new round starts after this long, or after this many runs of the portable model.
-_SECONDS, _RUNS = 30, 100
+_SECONDS, _RUNS = 30, 40
 #: Well inside the promise, since real inputs round differently from the noise that is tried.
 _MOST_ERROR = TOLERANCE / 4
 _LEAST_GAIN = 1.03
+_CLOSE = 1.2
 _MOST_GROWTH = 1.19
 #: Loading a model takes more than linear time in its nodes.
 _MOST_NODES = 30_000
@@ -64,11 +66,14 @@ class _Tuner:
         self.batch = settings.batch or 1
         self.planner = Planner(program(graph), self.batch)
         self.steps = self.planner.program.steps
-        self.prices = PriceList(self.planner, self.batch)
         self.direct = [PORTABLE] * len(self.steps)
         self.portable = self._build(self.direct)
         self.feeds: Mapping[str, Array] = {}
         self.expected: Mapping[str, Array] = {}
+
+    @cached_property
+    def prices(self) -> PriceList:
+        return PriceList(self.planner, self.batch, seconds_per_mac(self.threads))
 
     def tune(self, progress: bool) -> tuple[Model, Tuning]:
         if not any(step.node.macs and step.node.spatial and is_fixed(step) for step in self.steps):
@@ -106,7 +111,7 @@ class _Tuner:
             trial = self._try(plan, built)
             if trial.error > _MOST_ERROR:
                 self.prices.most_points = max(form.points for form in plan) - 1
-            elif trial.seconds < best.seconds:
+            elif self._beats(trial, best):
                 best = trial
             del trial
             if late:
@@ -116,6 +121,13 @@ class _Tuner:
             if before > _LEAST_GAIN * after:
                 return best._replace(seconds=after), before
         return portable, portable.seconds
+
+    def _beats(self, trial: _Trial, best: _Trial) -> bool:
+        """A shared machine's speed drifts, so a close call is settled by a race."""
+        if not 1 / _CLOSE < trial.seconds / best.seconds < _CLOSE:
+            return trial.seconds < best.seconds
+        theirs, ours = timings([best.engine, trial.engine], self.feeds, 0.3)
+        return ours < theirs
 
     def _next_plan(self) -> tuple[Plan, Built]:
         """The cheapest plan whose file is not much larger than the portable one."""

@@ -14,7 +14,7 @@ from convspec.graph import ops
 from convspec.rewrites.filters import Filters
 from convspec.rewrites.form import Form, Work
 from convspec.rewrites.phases import polyphase
-from convspec.rewrites.phases.layout import Split, canonical, is_usable
+from convspec.rewrites.phases.layout import MOST_PHASES, Split, canonical, is_usable
 from convspec.rewrites.phases.lines import Term, lines_of
 from convspec.rewrites.phases.parts import Grid, Index, Sums, Sweep, conv_attributes
 from convspec.rewrites.phases.polyphase import AxisForm, Read
@@ -42,7 +42,7 @@ def forms(step: Step, splits: tuple[Split, ...]) -> Iterator[Form]:
     sizes, outputs = source.shape[1:], step.node.shape[1:]
     axes = list(zip(op.windows, lines_of(sizes, splits), outputs, strict=True))
     if isinstance(op, ops.ConvTranspose):
-        if op.groups == 1:
+        if op.groups == 1 and max(window.stride for window in op.windows) <= MOST_PHASES:
             yield from _form(
                 "polyphase", step, splits, [polyphase.transposed(*axis) for axis in axes]
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from math import gcd, prod
 
 from convspec.arithmetic.size import Size
@@ -16,7 +16,6 @@ from convspec.rewrites.form import Form, Work, stay_inside
 from convspec.rewrites.phases.layout import Split, canonical, count_parts, is_usable, whole
 from convspec.rewrites.phases.lines import Line, Stage, lines_of, remapping
 from convspec.rewrites.phases.parts import Grid, Index, Parts, Sums
-from convspec.rewrites.phases.work import work_of_stages
 
 _EACH_POSITION_ALONE = (
     ops.Activation | ops.Affine | ops.BatchNorm | ops.ChannelScale | ops.ChannelShuffle | ops.Concat
@@ -115,24 +114,23 @@ def _pooling(
             lambda phase: [(cell, share) for cell in window.taps(phase)[taps]],
         )
 
-    stages = [
-        [selection(axis, slice(tap, tap + 1)) for tap in range(window.kernel)]
-        if reduction == "max"
-        else [selection(axis, slice(None))]
-        for axis, window in enumerate(windows)
-    ]
-    work = work_of_stages([each[0] for each in stages], range(len(stages)), step.node.shape[0])
-    if reduction == "max":
-        work = Work(
-            values=step.inputs[0].size * 2,
-            nodes=2 * count_parts(tuple(line.split for line in lines)),
-        ).plus(work)
+    def along(axis: int) -> list[Stage] | Window:
+        if reduction == "avg":
+            return [selection(axis, slice(None))]
+        if lines[axis].split == Split() and not lines[axis].unrolled:
+            return windows[axis]
+        return [selection(axis, slice(tap, tap + 1)) for tap in range(windows[axis].kernel)]
+
+    stages = [along(axis) for axis in range(len(windows))]
+    work = Work(
+        values=1.5 * step.inputs[0].size, nodes=2 * prod(line.split.parts for line in lines)
+    )
     reads = canonical(tuple(line.split for line in lines))
     yield Form("pool of phases", reads, canonical(writes), work, partial(_pool, stages, writes))
 
 
 def _pool(
-    stages: list[list[Stage]],
+    stages: list[list[Stage] | Window],
     writes: tuple[Split, ...],
     emit: Emitter,
     step: Step,
@@ -143,10 +141,17 @@ def _pool(
     larger = _larger(sums)
 
     def along(parts: Parts, axis: int) -> Parts:
-        taps = [sums.apply([(axis, stage)], parts) for stage in stages[axis]]
+        if isinstance(how := stages[axis], Window):
+            first = axis == len(stages) - 2
+            fields = {"kernel_shape": how.kernel, "strides": how.stride, "dilations": how.dilation}
+            attributes = {key: [value, 1] if first else [1, value] for key, value in fields.items()}
+            return cache(lambda index: emit("MaxPool", parts(index), **attributes))
+        taps = [sums.apply([(axis, stage)], parts) for stage in how]
         return lambda index: reduce(larger, (tap(index) for tap in taps))
 
-    return Grid.of(writes, reduce(along, range(len(stages)), inputs[0].names.__getitem__))
+    # A true pool is one pass, so it goes first and leaves less for the others.
+    order = sorted(range(len(stages)), key=lambda axis: not isinstance(stages[axis], Window))
+    return Grid.of(writes, reduce(along, order, inputs[0].names.__getitem__))
 
 
 def _global_pool(

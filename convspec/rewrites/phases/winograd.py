@@ -13,7 +13,7 @@ from math import gcd, lcm
 from convspec.arithmetic.formula import ceil_div
 from convspec.arithmetic.window import Window
 from convspec.rewrites.interpolation import Algorithm
-from convspec.rewrites.phases.layout import Split
+from convspec.rewrites.phases.layout import MOST_PHASES, Split
 from convspec.rewrites.phases.lines import Line, Stage, Sum, Term
 from convspec.rewrites.phases.polyphase import AxisForm, Product, Read
 
@@ -41,7 +41,8 @@ def winograd(window: Window, source: Line, output: int, tile: int) -> AxisForm |
     interleaved = dilation if source.unrolled or gcd(tile, dilation) > 1 else 1
     period = output if source.unrolled else lcm(source.split.phases, tile * interleaved)
     pieces = ceil_div(window.kernel, piece)
-    if period > output or (pieces > 1 and (source.unrolled or piece * dilation % period)):
+    too_many = period > output or (period > MOST_PHASES and not source.unrolled)
+    if too_many or (pieces > 1 and (source.unrolled or piece * dilation % period)):
         return None
     target = Line(output, Split(period), source.unrolled)
     tiling = _Tiling(window, source, target, tile, piece)

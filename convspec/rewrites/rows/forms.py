@@ -80,7 +80,7 @@ def _winograd_forms(step: Step, op: ops.Conv, reads: Rows, batch: int) -> Iterat
         tuple(size if taps > 1 else 1 for size, taps in zip(tile, kernel, strict=True))
         for tile in _TILES.get(len(kernel), ())
     )
-    for tile in dict.fromkeys(tiles):
+    for tile in sorted(set(tiles)):
         algorithms = list(map(Algorithm, tile, kernel))
         if not all(each.is_stable for each in algorithms):
             continue

@@ -24,7 +24,7 @@ class Tiling(NamedTuple):
     def origins(self, length: int) -> Array:
         """Where each tile starts."""
         starts = np.arange(length)
-        return starts[starts // self.spacing % self.size == 0]
+        return np.flatnonzero(starts // self.spacing % self.size == 0)
 
     def count(self, length: int) -> int:
         blocks = ceil_div(length, self.size * self.spacing) - 1

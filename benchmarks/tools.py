@@ -1,0 +1,133 @@
+"""The commands as whole processes, the NumPy reference, and how time grows with depth."""
+
+import numpy as np
+from onnx.reference import ReferenceEvaluator
+from safetensors.numpy import save_file
+
+from benchmarks import networks
+from benchmarks.timing import in_turns, process
+from convspec.weights.initialise import random_inputs, random_weights
+
+_TORCHINFO = (
+    "import torchinfo, torchvision; torchinfo.summary(torchvision.models.resnet50(), (1, 3, 224, "
+    "224))"
+)
+_EXPORT = """
+import sys, safetensors.torch, torch, torchvision
+model = torchvision.models.resnet50().eval()
+model.load_state_dict(safetensors.torch.load_file(sys.argv[1]), strict=False)
+torch.onnx.export(model, (torch.zeros(1, 3, 224, 224),), sys.argv[2])
+"""
+_FLOORS = {
+    "pydantic and PyYAML": "import yaml; from pydantic import BaseModel, Field",
+    "those, onnx and safetensors": (
+        "import yaml, onnx, safetensors.numpy; from pydantic import BaseModel, Field"
+    ),
+}
+
+
+def _convspec(*arguments, runs=5):
+    return process("-m", "convspec", *arguments, runs=runs)
+
+
+def _figures(seconds, memory):
+    return f"{seconds:.2f} s, {memory:,.0f} MiB"
+
+
+def commands(folder, only):
+    yield "whole process", "convspec", "peer script", "×"
+    spec, weights, model = (
+        networks.EXAMPLES / "resnet50.yaml",
+        folder / "w.safetensors",
+        folder / "m.onnx",
+    )
+    save_file(random_weights(networks.load("resnet50").graph), weights)
+    torchinfo, export = (
+        process("-c", _TORCHINFO, runs=3),
+        process("-c", _EXPORT, weights, model, runs=3),
+    )
+    for title, ours, theirs in [
+        ("`check` ResNet-50, against torchinfo", _convspec("check", spec, runs=11), torchinfo),
+        ("`summary` ResNet-50, against torchinfo", _convspec("summary", spec, runs=11), torchinfo),
+        (
+            "`compile` ResNet-50, against `torch.onnx.export`",
+            _convspec("compile", spec, "--weights", weights, "-o", model),
+            export,
+        ),
+    ]:
+        yield title, _figures(*ours), _figures(*theirs), f"{theirs[0] / ours[0]:.1f}"
+    for title, script in _FLOORS.items():
+        yield f"floor: importing {title}", _figures(*process("-c", script)), "", ""
+    for name, shape in (("resnet50", "3x224x224"), ("unet", "3x256x256")):
+        save_file(random_weights(networks.load(name).graph), weights)
+        tune = (
+            "compile",
+            networks.EXAMPLES / f"{name}.yaml",
+            "--input",
+            shape,
+            "--weights",
+            weights,
+            "--target",
+            "cpu",
+            "-o",
+            model,
+        )
+        yield f"tuning {name}", _figures(*_convspec(*tune, runs=1)), "", ""
+        yield f"tuning {name}, from the cache", _figures(*_convspec(*tune, runs=3)), "", ""
+    report = _convspec("report", networks.EXAMPLES / "densenet121.yaml", "-o", folder / "r.html")
+    yield (
+        f"`report` DenseNet-121, {(folder / 'r.html').stat().st_size / 1e6:.2f} MB",
+        _figures(*report),
+        "",
+        "",
+    )
+
+
+def reference(folder, only):
+    yield "network", "NumPy", "onnxruntime", "slower by", "`onnx.reference`", "faster by"
+    for name in only or ("resnet18", "mobilenet_v2"):
+        ms = _reference_times(networks.load(name), folder / "m.onnx")
+        yield (
+            name,
+            *(f"{ms[key]:.1f} ms" for key in ("numpy", "onnxruntime")),
+            f"{ms['numpy'] / ms['onnxruntime']:.1f}×",
+            f"{ms['onnx']:.0f} ms",
+            f"{ms['onnx'] / ms['numpy']:.1f}×",
+        )
+
+
+def _reference_times(network, path):
+    feeds = random_inputs(network.graph, 1, np.random.default_rng(1))
+    network.compile(path, random_weights=True)
+    evaluator = ReferenceEvaluator(str(path))
+    ours, runtime = (
+        network.session(random_weights=True, backend=each) for each in ("numpy", "onnxruntime")
+    )
+    calls = {"numpy": lambda: ours(**feeds), "onnxruntime": lambda: runtime(**feeds)}
+    return in_turns(calls | {"onnx": lambda: evaluator.run(None, feeds)}, turns=5)
+
+
+def depth(folder, only):
+    yield "command", "1,000 layers", "10,000 layers", "×"
+    pair = "  - conv: {channels: 4, kernel: 3, padding: same}\n  - tanh\n"
+    for layers in (1_000, 10_000):
+        (folder / f"{layers}.yaml").write_text("input: [4, 8, 8]\nlayers:\n" + pair * (layers // 2))
+    np.save(folder / "x.npy", np.ones((4, 8, 8), np.float32))
+    options = {
+        "check": [],
+        "summary": [],
+        "sizes": [],
+        "torch": [],
+        "draw": ["-o", folder / "d.svg"],
+        "report": ["-o", folder / "r.html"],
+        "compile": ["--random-weights", "-o", folder / "m.onnx"],
+        "run": [folder / "x.npy", "--random-weights"],
+        "verify": ["--random-weights"],
+        "bench": ["--seconds", 0.1],
+    }
+    for command in only or options:
+        small, large = (
+            _convspec(command, folder / f"{layers}.yaml", *options[command], runs=1)[0]
+            for layers in (1_000, 10_000)
+        )
+        yield f"`{command}`", f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.1f}"
