@@ -159,6 +159,24 @@ def test_fields_through_layers_that_follow_the_size(layers):
 
 
 @pytest.mark.parametrize(
+    ("branch", "field"),
+    [
+        ([("conv_transpose", CONV[1])], 3),
+        ([("conv_transpose", CONV[1] | {"padding": [[0, 2]]})], 4),
+        ([("conv", CONV[1] | {"padding": "causal", "dilation": 2})], 6),
+        ([("pad", {"amount": [[0, 8]]}), ("crop", {"like": "x"})], 6),
+        ([("pad", {"amount": [[8, 0]]}), ("crop", {"like": "x"})], 6),
+    ],
+)
+def test_branches_that_are_shifted_widen_the_field(branch, field):
+    beside = ("conv", CONV[1] | {"from": "x"})
+    join = ("add", {"of": [f"n{len(branch) - 1}", f"n{len(branch)}"]})
+    spec = flat_spec([1, 30], *branch, beside, join)
+    last = convspec.load(spec).summary().layers[-1]
+    assert last.receptive_field == (measured_fields(spec, 0)[last.name],) == (field,)
+
+
+@pytest.mark.parametrize(
     "layer", ["global_avg_pool", "flatten", "instance_norm", {"group_norm": 1}]
 )
 def test_there_is_no_field_after_a_global_operation(layer):
