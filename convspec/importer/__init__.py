@@ -96,6 +96,8 @@ def import_onnx(
         stack.enter_context(whole_or_nothing(path)).write(spec.text.encode())
         for key, each in files.items():
             stack.enter_context(whole_or_nothing(each)).write(contents[key])
+    if source.unread:
+        notes.append(f"inputs that nothing reads are left out: {choices(source.unread, 'and')}")
     notes = [*_layout_notes(translation), *found.notes, *notes]
     return Imported([path, *files.values()], comparisons, notes)
 

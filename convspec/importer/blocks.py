@@ -39,8 +39,7 @@ def extract_blocks(root: Item) -> dict[str, Block]:
         copies = [item for item in group if item not in gone]
         if len(copies) > 1 and (args := _arguments(copies)) is not None:
             gone.update(inner for item in copies[1:] for inner in item.walk())
-            stem = re.sub(r"[\d_]+$", "", copies[0].stem).lower()
-            name = _block_name(stem if "block" in stem else f"{stem}_block".lstrip("_"), names)
+            name = _block_name(copies, names)
             blocks[name] = _define(name, copies, args)
     for block in blocks.values():
         block.items[:] = _repeated(block.items)
@@ -48,8 +47,15 @@ def extract_blocks(root: Item) -> dict[str, Block]:
     return blocks
 
 
-def _block_name(wanted: str, folded: dict[str, int]) -> str:
-    """Kinds are compared without `_`, so they must differ without it."""
+def _block_name(copies: list[Item], folded: dict[str, int]) -> str:
+    """After the modules that use it, if they agree, and otherwise after its first layer."""
+    kinds = [item.kind for item in copies[0].walk() if item.layer]
+    stems = {re.sub(r"_?\d.*", "", item.stem).lower() for item in copies}
+    stem = (len(stems) == 1 and stems.pop()) or kinds[0]
+    wanted = stem if "block" in stem else f"{stem}_block"
+    if (kinds[0], kinds[-1]) == ("global_avg_pool", "mul"):
+        wanted = "squeeze_excite"
+    # Kinds are compared without `_`, so they must differ without it.
     return wanted + unique(fold(wanted), folded).removeprefix(fold(wanted))
 
 
@@ -88,7 +94,7 @@ def _define(name: str, copies: list[Item], arguments: list[_Argument]) -> Block:
     block, taken = Block({}, copies[0].children), dict[str, int]()
     uses = Counter(argument.key for argument in arguments)
     for key, values, users in arguments:
-        owner = re.sub(r"[^a-z0-9_]|^\d+", "", _owner(users[0], copies[0]).lower())
+        owner = re.sub(r"[^a-z0-9_]|^\d+", "", (users[0].name or "").lower())
         arg = unique(key if uses[key] == 1 or not owner else f"{owner}_{key}", taken)
         default = users[0].defaults.get(key)
         block.args[arg] = default if default in values else None
@@ -99,11 +105,6 @@ def _define(name: str, copies: list[Item], arguments: list[_Argument]) -> Block:
     for item in copies:
         item.kind, item.children, item.defaults = name, [], block.args
     return block
-
-
-def _owner(item: Item, body: Item) -> str:
-    inside = [*item.lineage()]
-    return next((each.name for each in inside[: inside.index(body)] if each.name), "")
 
 
 def _repeated(items: list[Item]) -> list[Item]:

@@ -21,6 +21,8 @@ class Draft:
         self.views: dict[str, View] = {}
         #: What `layouts.find` has answered, by tensor and by whether channels are last.
         self.found: dict[tuple[str, bool], Layer | None] = {}
+        #: For a tensor whose moved values became a layer, the view that it was before.
+        self.pieces: dict[str, View] = {}
         #: For the result of an Expand, the tensor that it broadcasts.
         self.expanded: dict[str, str] = {}
         #: Operators that were translated along with an earlier one.
@@ -71,11 +73,10 @@ class Draft:
             raise operator.refuse(f"its argument {quoted(name)} is computed from the data")
         if name in self.source.sized:
             return [probe.values[name] for probe in self.probes]
+        value = operator.attributes.get(attribute)
         if name:
             stored = name in self.source.stored
             value = self.source.array(name) if stored else self.probes[0].values[name]
-        else:
-            value = operator.attributes.get(attribute)
         return [None if value is None else np.asarray(value)] * len(self.probes)
 
     def constant(self, operator: Operator, index: int, attribute: str = "") -> Any:

@@ -13,29 +13,30 @@ from convspec.layers.base import FUNCTIONS
 _NORMS = ("batch_norm", "group_norm", "instance_norm", "layer_norm")
 #: Constants for up to this many channels are written in the spec, and the others are weights.
 _MOST_WRITTEN = 4
+_LONGEST_SUM = 100
 
 
 def fold(layers: list[Layer], outputs: Iterable[Layer]) -> tuple[list[Layer], list[str]]:
     """The layers, and notes for the user. A merged layer is the later of the two objects, so that
     whatever referred to its result still does, and it takes the place of the earlier."""
     outputs = list(outputs)
-    for merge in (_merge_constants, _merge_activation):
+    for merge in (_merge_constants, _merge_activation, _merge_repeats):
         readers = Counter([*outputs, *(each for layer in layers for each in layer.sources)])
-        places, successors = dict[Layer, int](), dict[Layer, Layer]()
+        places: dict[Layer, int] = {}
         for place, layer in enumerate(layers):
             places[layer] = place
             while len(layer.sources) == 1 and readers[source := layer.sources[0]] == 1:
                 if not merge(source, layer):
                     break
-                places[layer], successors[source] = places.pop(source), layer
-        for layer in places:
-            while layer.like in successors:
-                layer.like = successors[layer.like]
+                places[layer] = places.pop(source)
         layers = sorted(places, key=places.__getitem__)
-    readers = Counter([*outputs, *(each.like or each for each in layers if each.like)])
-    readers.update(source for layer in layers for source in layer.sources)
+    latest: dict[object, Layer] = {}
     for layer in layers:
         _lengthen_sum(layer, readers)
+        # Any layer of the right size would do, and the nearest reads best.
+        layer.like = layer.like and latest[layer.sizes]
+        if "dtype" not in layer.options:
+            latest[layer.sizes] = layer
     layers = needed(layers, outputs)
     invented = [layer for layer in layers if _finish(layer)]
     _share_weights(layers)
@@ -95,6 +96,17 @@ def _merge_activation(source: Layer, layer: Layer) -> bool:
     return True
 
 
+def _merge_repeats(source: Layer, layer: Layer) -> bool:
+    """Keras upsamples one axis at a time."""
+    if any(each.kind != "upsample" or [*each.options] != ["scale"] for each in (source, layer)):
+        return False
+    first, second = (np.broadcast_to(each.options["scale"], layer.rank) for each in (source, layer))
+    if (np.minimum(first, second) != 1).any() or (first * second % 1).any():
+        return False
+    _take_over(layer, source, {"scale": one_or_each((first * second).tolist())}, {})
+    return True
+
+
 def _take_over(
     layer: Layer, source: Layer, options: dict[str, Any], weights: dict[str, Array]
 ) -> None:
@@ -104,9 +116,12 @@ def _take_over(
 
 def _lengthen_sum(layer: Layer, readers: Counter[Layer]) -> None:
     """ONNX adds two tensors at a time."""
-    if layer.kind == "add" and (first := layer.sources[0]).kind == "add":
-        if readers[first] == 1 and first.operator.path == layer.operator.path:
-            layer.sources = [*first.sources, *layer.sources[1:]]
+    if layer.kind != "add":
+        return
+    first, *others = layer.sources
+    alone = first.kind == "add" and readers[first] == 1
+    if alone and first.operator.path == layer.operator.path and len(first.sources) < _LONGEST_SUM:
+        layer.sources = [*first.sources, *others]
 
 
 def _finish(layer: Layer) -> bool:

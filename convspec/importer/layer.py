@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from convspec.backends.arrays import Array
 from convspec.diagnostics import Diagnostic
 from convspec.importer.probing import Shape
@@ -79,6 +81,12 @@ def amounts(pairs: Iterable[tuple[int, int]]) -> Any:
     listed = [[before, after] for before, after in pairs]
     even = all(before == after for before, after in listed)
     return one_or_each(before for before, _ in listed) if even else listed
+
+
+def as_pairs(written: Any, rank: int) -> Array:
+    """The reverse of `amounts`."""
+    array = np.array(written)
+    return np.array(np.broadcast_to(array[:, None] if array.ndim == 1 else array, (rank, 2)))
 
 
 def short(value: Any) -> int | float:

@@ -149,7 +149,7 @@ def _reshapes(layer: Layer, wanted: list[Array]) -> Iterator[list[Step]]:
 
 def _rearrangements(draft: Draft, layer: Layer, wanted: list[Array]) -> Iterator[Step]:
     channels, sizes = wanted[0].shape[1], tuple(each.shape[2:] for each in wanted)
-    corner = wanted[0][0, :, *[0] * layer.rank] // prod(layer.sizes[0])
+    corner = wanted[0][0].reshape(channels, -1)[:, 0] // prod(layer.sizes[0])
     if sizes == layer.sizes:
         start = int(corner[0])
         if channels < layer.channels:

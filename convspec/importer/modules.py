@@ -59,9 +59,9 @@ def _torchscript(name: str) -> list[str]:
 
 
 def _tensorflow(node: onnx.NodeProto) -> list[str]:
-    """`model/layer/op`. A fused convolution is named after its batch norm, but its weight is not."""
+    """`model/layer/op`. A fused convolution has its batch norm's name, but its weight has not."""
     weight = node.input[1] if node.op_type == "Conv" and len(node.input) > 1 else ""
-    path = []
+    path: list[str] = []
     for scope in (weight if "/" in weight else node.name).split("/")[1:-1]:
         if _INSIDE_A_LAYER.fullmatch(scope) or (path and scope == "separable_conv2d"):
             break

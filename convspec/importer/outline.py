@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 from convspec.importer.layer import Layer
@@ -12,7 +12,11 @@ from convspec.importer.modules import ModulePath
 from convspec.importer.operators.windowed import CONV_DEFAULTS
 from convspec.spec.tree import fold
 
-_DEFAULTS = {"conv": CONV_DEFAULTS, "conv_transpose": CONV_DEFAULTS, "linear": {"bias": True}}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "conv": CONV_DEFAULTS,
+    "conv_transpose": CONV_DEFAULTS,
+    "linear": {"bias": True},
+}
 #: Names that say no more than the kind of a layer with no weights does.
 _GENERIC = re.compile(
     r"act|activation|activationfn|.*pool(ing)?d?|multiply|concatenate|.*padding.?"
@@ -77,7 +81,11 @@ def outline(layers: list[Layer]) -> Item:
     root = Item("network")
     lists, opened = [root], ModulePath()
     for layer, (holder, name) in zip(layers, _places(layers), strict=True):
-        del lists[len(commonprefix([opened, holder])) + 1 :]
+        depth = len(_common(opened, holder))
+        if layer.kind == "concat" and len(holder) == depth + 1 and _worth_keeping(holder[-1]):
+            # Put before the module that it opens, a join leaves that module with one input.
+            holder = holder[:-1]
+        del lists[depth + 1 :]
         for part in holder[len(lists) - 1 :]:
             lists[-1].children.append(Item("sequence", name=part))
             lists.append(lists[-1].children[-1])
@@ -95,12 +103,16 @@ def _adopt(parent: Item) -> None:
         wanted = _worth_keeping(item.name)
         while len(item.children) == 1 and (item.children[0].layer or not wanted):
             item = parent.children[position] = item.children[0]
-            wanted = wanted or _worth_keeping(item.name)
         item.parent, item.position, item.name = parent, position, None
         item.stem = wanted or parent.stem
         if wanted and not _says_nothing(wanted, item):
             item.christen(wanted)
         _adopt(item)
+
+
+def _common(left: ModulePath, right: ModulePath) -> ModulePath:
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(left, right, strict=False))
+    return tuple(part for part, _ in pairs)
 
 
 def _worth_keeping(name: str | None) -> str | None:
@@ -132,6 +144,6 @@ def _places(layers: list[Layer]) -> list[tuple[ModulePath, str | None]]:
         layer = layers[index]
         if not paths[index] and 0 < index < len(layers) - 1:
             beside = read_in.get(layer, ()) if layer.kind == "slice" else places[index - 1][0]
-            places[index] = tuple(commonprefix([beside, places[index + 1][0]])), None
+            places[index] = _common(beside, places[index + 1][0]), None
         read_in |= dict.fromkeys(layer.sources, places[index][0])
     return places

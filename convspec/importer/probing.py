@@ -131,6 +131,7 @@ def _ports(
         help = f"its inputs are {listing(map(quoted, signature.inputs))}"
         raise error("unknown-name", f"the model has no input {quoted(name)}", help)
     ports = {}
+    chosen: dict[str, InputAxis] = {}
     for index, each in enumerate(source.inputs):
         name, dtype = each.name, _DTYPES.get(each.type.tensor_type.elem_type)
         shape = signature.inputs[name].shape
@@ -143,8 +144,9 @@ def _ports(
             raise error("unsupported-operator", message, help)
         if written := given.get(name) or (index == 0 and given.get("")):
             ports[name] = Port(_given_axes(name, shape, written), dtype)
+            chosen |= {str(size): axis for size, axis in zip(shape, ports[name].axes, strict=True)}
             continue
-        dynamic = [size for size in shape if isinstance(size, str)]
+        dynamic = [size for size in shape if isinstance(size, str) and size not in chosen]
         if dtype == "float32" and {shape[0], shape[-1]} <= {*dynamic}:
             message = f"the model does not say how many channels {quoted(name)} has"
             raise error("bad-model", message, "give its shape, as in `--input 3x224x224`")
@@ -152,7 +154,7 @@ def _ports(
             tuple(
                 InputAxis(size)
                 if isinstance(size, int)
-                else InputAxis(signature.declared.get(size, USUAL_SIZE), size)
+                else chosen.get(size) or InputAxis(signature.declared.get(size, USUAL_SIZE), size)
                 for size in shape
             ),
             dtype,

@@ -57,8 +57,15 @@ class Source:
         self.proto = _read(path)
         graph = self.proto.graph
         self.stored = {tensor.name: tensor for tensor in graph.initializer}
-        self.inputs = [each for each in graph.input if each.name not in self.stored]
         self.outputs = [each.name for each in graph.output]
+        _spell_out_erfc(graph)
+        # Keras lists constants of its normalisation layer as inputs that nothing reads.
+        read = {*self.outputs, *self.stored, *(name for node in graph.node for name in node.input)}
+        self.unread = [each.name for each in graph.input if each.name not in read]
+        for index in reversed(range(len(graph.input))):
+            if graph.input[index].name not in read:
+                del graph.input[index]
+        self.inputs = [each for each in graph.input if each.name not in self.stored]
         self.metadata = {entry.key: entry.value for entry in self.proto.metadata_props}
         self.opset = max(
             (each.version for each in self.proto.opset_import if each.domain in ("", "ai.onnx")),
@@ -156,6 +163,18 @@ def _read(path: Path) -> onnx.ModelProto:
     except Exception:  # protobuf's errors depend on its back end.
         help = "export a PyTorch or Keras model to ONNX first"
         raise error("bad-model", f"{path} is not an ONNX model, or is cut short", help) from None
+
+
+def _spell_out_erfc(graph: onnx.GraphProto) -> None:
+    """Keras on TensorFlow writes GELU with Erfc, which ONNX does not have. It is 1 - Erf."""
+    for index in reversed(range(len(graph.node))):
+        node = graph.node[index]
+        if node.op_type == "Erfc" and len(node.output) == 1:
+            one, erf = f"{node.output[0]} (one)", f"{node.output[0]} (erf)"
+            graph.node.insert(index + 1, helper.make_node("Sub", [one, erf], node.output))
+            node.op_type, node.output[0] = "Erf", erf
+            value = helper.make_tensor(one, onnx.TensorProto.FLOAT, [], [1])
+            graph.node.insert(index, helper.make_node("Constant", [], [one], value=value))
 
 
 def _needed(nodes: Iterable[onnx.NodeProto], outputs: list[str]) -> list[onnx.NodeProto]:

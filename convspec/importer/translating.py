@@ -12,7 +12,7 @@ from convspec.importer.operators import TRANSLATORS
 from convspec.importer.probing import Survey
 from convspec.importer.source import Operator, Source
 
-_REORDERING = ("reshape", "flatten", "channel_shuffle")
+_REORDERING = ("reshape", "channel_shuffle")
 
 
 class Translation(NamedTuple):

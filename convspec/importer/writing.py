@@ -18,14 +18,13 @@ def spec_text(top: Mapping[str, Any], blocks: Mapping[str, Block], root: Item) -
     lines += ["", "blocks:"] * bool(blocks)
     for name, block in blocks.items():
         lines += [f"  {name}:", *[f"    args: {_flow(block.args)}"] * bool(block.args)]
-        lines += _list(block.items, "    ")
-    lines += ["", *_list(root.children, "")]
+        lines += ["    layers:", *_list(block.items, "    ")]
+    lines += ["", "layers:", *_list(root.children, "")]
     lines += [f"outputs: {_flow(top['outputs'])}"] if "outputs" in top else []
     return "\n".join([*lines, ""])
 
 
 def _list(items: list[Item], indent: str) -> Iterator[str]:
-    yield f"{indent}layers:"
     for item in items:
         options = {"name": item.name} if item.name else {}
         options |= {key: item.options[key] for key in _FIRST if key in item.options} | item.options
@@ -34,7 +33,8 @@ def _list(items: list[Item], indent: str) -> Iterator[str]:
         if item.children:
             yield f"{start}:"
             yield from (f"{indent}      {key}: {_flow(value)}" for key, value in options.items())
-            yield from _list(item.children, f"{indent}      ")
+            yield from [f"{indent}      layers:"] * bool(options)
+            yield from _list(item.children, indent + " " * (6 if options else 4))
         elif item.kind in KINDS and [*options] == [KINDS[item.kind].main]:
             yield f"{start}: {_flow(*options.values())}"
         else:

@@ -22,7 +22,7 @@ def cropped(draft: Draft, view: View) -> tuple[Layer, bool] | None:
         ]
         if layouts.same(boxes, wanted):
             found = _crop(draft, view, starts, [each.shape for each in wanted])
-            return found and (found, last)
+            return (found, last) if found else None
     return None
 
 

@@ -4,10 +4,12 @@ from math import prod
 
 import numpy as np
 
+from convspec.backends.arrays import Array
 from convspec.importer import layouts
 from convspec.importer.draft import Draft
 from convspec.importer.layer import Layer
 from convspec.importer.operators.windowed import CONV_DEFAULTS
+from convspec.importer.probing import Shape
 from convspec.importer.source import Operator
 
 
@@ -42,11 +44,11 @@ def product(draft: Draft, operator: Operator) -> None:
     draft.bind(operator, layer, last=True)
 
 
-def _flat(draft: Draft, operator: Operator) -> tuple[Layer, np.typing.NDArray[np.integer] | None]:
+def _flat(draft: Draft, operator: Operator) -> tuple[Layer, Array | None]:
     """The flat input, and the order in which the model has its features if that is another.
     Keras flattens position by position, and a spec channel by channel."""
     view = draft.view(operator)
-    flat = [(shape[0], prod(shape[1:])) for shape in view.layer.shapes]
+    flat: list[Shape] = [(shape[0], prod(shape[1:])) for shape in view.layer.shapes]
     order, plain = view.places[0][0], draft.places(flat)
     reordered = (
         flat == [each.shape for each in view.places]

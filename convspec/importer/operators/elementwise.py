@@ -132,12 +132,13 @@ def prelu(draft: Draft, operator: Operator) -> None:
 def _with_constant(draft: Draft, operator: Operator, index: int) -> None:
     array, name = draft.constant(operator, index), operator.inputs[1 - index]
     view, values = draft.views[name], array.ravel().astype(float)
-    if draft.shapes(name) != draft.shapes(operator.output):
-        raise operator.refuse("its constant is larger than the tensor")
+    if view.places[0].ndim < array.ndim:
+        raise operator.refuse("its constant has more axes than the tensor")
     source, last = view.layer, False
     if array.size > 1:
         source, last = _along_channels(draft, operator, name, array)
-    match operator.type, index:
+    widens = draft.shapes(name) != draft.shapes(operator.output)
+    match None if widens else operator.type, index:
         case "Add" | "Sum", _:
             layer = affine(draft, operator, source, 1, values)
         case "Sub", _:
@@ -155,6 +156,7 @@ def _with_constant(draft: Draft, operator: Operator, index: int) -> None:
             function, order = BINARY[operator.type], 1 if index else -1
             layer = _step(draft, operator, [source], lambda x: function(*(x, values)[::order]))
             layer.weights = {"constant": values}
+            layer.shapes = draft.shapes(operator.output, last) if widens else layer.shapes
     layer = recognised(draft, layer)
     if array.size > 1:
         draft.bind(operator, layer, last)

@@ -9,7 +9,7 @@ import onnx
 from convspec.backends.arrays import Array
 from convspec.importer import layouts
 from convspec.importer.draft import Draft
-from convspec.importer.layer import View
+from convspec.importer.layer import Layer, View, amounts, as_pairs
 from convspec.importer.operators import cropping, dense, reducing
 from convspec.importer.source import Operator
 
@@ -26,16 +26,19 @@ def move(draft: Draft, operator: Operator, how: Move, output: int = 0, picks: bo
         found = layouts.rearranged(draft, moved) or (picks and cropping.cropped(draft, moved))
         if found:
             draft.bind(operator, *found, output)
+        if found and picks:
+            draft.pieces[operator.outputs[output]] = moved
         return bool(found)
 
     if attempt(draft.view(operator)) or not picks:
         return
     pending, name = draft.views[operator.outputs[output]], operator.inputs[0]
     layer = layouts.find(draft, name, False)
-    if layer in (None, pending.layer):
-        return
-    assert layer
-    if not attempt(View(layer, draft.places(layer.shapes), operator)):
+    if (
+        layer
+        and layer is not pending.layer
+        and not attempt(View(layer, draft.places(layer.shapes), operator))
+    ):
         draft.views[operator.outputs[output]] = pending
 
 
@@ -136,13 +139,12 @@ def concat(draft: Draft, operator: Operator) -> None:
     views = [draft.view(operator, index) for index in range(len(operator.inputs))]
     rank = views[0].places[0].ndim
     axis = operator.attributes["axis"] % rank
-    if all(view.layer is views[0].layer for view in views):
-        # Pieces of one tensor, as in circular padding.
-        places = [
-            np.concatenate(each, axis) for each in zip(*(v.places for v in views), strict=True)
-        ]
-        if found := layouts.rearranged(draft, View(views[0].layer, places, operator)):
-            draft.bind(operator, *found)
+    pieces = [draft.pieces.get(name, draft.views[name]) for name in operator.inputs]
+    if all(piece.layer is pieces[0].layer for piece in pieces):
+        by_probe = zip(*(piece.places for piece in pieces), strict=True)
+        whole = View(pieces[0].layer, [np.concatenate(each, axis) for each in by_probe], operator)
+        if found := layouts.rearranged(draft, whole):
+            draft.bind(operator, _wrapped_at_once(draft, found[0]), found[1])
             return
     if axis == 0 or axis not in (1, rank - 1):
         raise operator.refuse(f"it joins axis {axis}, and a spec joins only channels")
@@ -151,3 +153,15 @@ def concat(draft: Draft, operator: Operator) -> None:
     shapes = draft.shapes(operator.output, last)
     joined = draft.add("concat", operator, sources, shapes) if sources[1:] else sources[0]
     draft.bind(operator, joined, last)
+
+
+def _wrapped_at_once(draft: Draft, layer: Layer) -> Layer:
+    """Circular padding is exported as pieces of a tensor, joined one axis at a time."""
+    steps = [layer, *layer.sources[:1]]
+    if [(each.kind, each.options.get("mode")) for each in steps] != [("pad", "circular")] * 2:
+        return layer
+    later, earlier = (as_pairs(each.options["amount"], layer.rank) for each in steps)
+    if (later.any(1) & earlier.any(1)).any():
+        return layer
+    options = {"amount": amounts((later + earlier).tolist()), "mode": "circular"}
+    return draft.add("pad", layer.operator, steps[1].sources, layer.shapes, options=options)

@@ -1,5 +1,6 @@
 """Resizing and padding."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from convspec.importer.operators.planes import Plane, plane
 from convspec.importer.source import Operator
 
 _PAD_MODES = {"constant": "zeros", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[Array], Any]] = {
     "floor": np.floor,
     "ceil": np.ceil,
     "round_prefer_floor": lambda place: np.ceil(place - 0.5),

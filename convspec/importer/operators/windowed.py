@@ -8,7 +8,7 @@ import numpy as np
 from convspec.arithmetic.window import PaddingWord, Window
 from convspec.backends.arrays import Array
 from convspec.importer.draft import Draft
-from convspec.importer.layer import FIX_THE_SIZE, Layer, amounts, one_or_each
+from convspec.importer.layer import FIX_THE_SIZE, Layer, amounts, as_pairs, one_or_each
 from convspec.importer.operators.planes import Plane, plane
 from convspec.importer.probing import Shape
 from convspec.importer.source import Operator
@@ -82,7 +82,8 @@ def pool(draft: Draft, operator: Operator) -> None:
         draft.bind(operator, source)
         return
     for source, pads, counted in attempts:
-        for options, windows in _pool_paddings(operator, bare, pads, largest):
+        candidates = _pool_paddings(operator, bare, pads, largest)
+        for options, windows in sorted(candidates, key=lambda each: _oddness(operator, each[0])):
             declared = _declared(windows, source) * options.get("count_include_pad", True)
             if _agree(windows, source, pads, site.shapes) and (
                 largest
@@ -102,7 +103,7 @@ def less_padded(draft: Draft, layer: Layer, cuts: Pairs, shapes: list[Shape]) ->
     padding = layer.options.get("padding")
     if layer.kind != "conv" or layer.options["stride"] != 1 or isinstance(padding, str):
         return None
-    pads = np.broadcast_to(_pairs(padding, layer.rank) - cuts, (len(shapes), layer.rank, 2))
+    pads = np.broadcast_to(as_pairs(padding, layer.rank) - cuts, (len(shapes), layer.rank, 2))
     if pads.min() < 0:
         return None
     dilations = np.broadcast_to(layer.options["dilation"], layer.rank).tolist()
@@ -118,9 +119,9 @@ def transposed_like(draft: Draft, layer: Layer, like: Layer, shapes: list[Shape]
     """The longest result of a transposed convolution, cut to the size of another tensor."""
     options, rank = dict(layer.options), layer.rank
     if isinstance(options["padding"], str):
-        pads = _pairs(np.reshape(layer.operator.attributes["pads"], (2, rank)).T, rank)
+        pads = as_pairs(np.reshape(layer.operator.attributes["pads"], (2, rank)).T, rank)
     else:
-        pads = _pairs(options["padding"], rank)
+        pads = as_pairs(options["padding"], rank)
     longest = np.maximum(options["stride"], options["dilation"]) - 1
     pads[:, 1] += longest - np.array(options.pop("output_padding", 0))
     if pads.min() < 0:
@@ -159,7 +160,7 @@ def _filters(
     bias, groups = draft.constant(operator, 2), operator.attributes.get("group", 1)
     channels, depthwise = site.shapes[0][1], 1 < groups == site.source.channels
     kernel = [window.kernel for window in bare]
-    options = {} if depthwise and channels == groups else {"channels": channels}
+    options: dict[str, Any] = {} if depthwise and channels == groups else {"channels": channels}
     options |= {"kernel": one_or_each(kernel), **CONV_DEFAULTS, **padding}
     options["stride"] = one_or_each(window.stride for window in bare)
     options["dilation"] = one_or_each(window.dilation for window in bare)
@@ -183,13 +184,8 @@ def _pads(operator: Operator, site: Plane, bare: list[Window]) -> Array:
 
 def _pads_of(pad: Layer) -> Array:
     if "amount" in pad.options:
-        return _pairs(pad.options["amount"], pad.rank)
+        return as_pairs(pad.options["amount"], pad.rank)
     return pad.weights["amounts"]
-
-
-def _pairs(written: Any, rank: int) -> Array:
-    array = np.array(written)
-    return np.array(np.broadcast_to(array[:, None] if array.ndim == 1 else array, (rank, 2)))
 
 
 def _declared(windows: list[Window], source: Layer) -> Array:
@@ -224,17 +220,22 @@ def _paddings(
 def _pool_paddings(
     operator: Operator, bare: list[Window], pads: Array, largest: bool
 ) -> Iterator[tuple[dict[str, Any], list[Window]]]:
-    asked = bool(operator.attributes.get("ceil_mode"))
     for padding, windows in _paddings(operator, bare, pads):
         word = isinstance(padding, str)
         if not word and any(max(w.before, w.after) > w.kernel // 2 for w in windows):
             continue
         counted = bool(operator.attributes.get("count_include_pad")) if padding else True
-        for ceil_mode in (asked, not asked):
+        for ceil_mode in (False, True):
             for counts in (True,) if largest else (counted, not counted):
                 options = {"padding": padding, "ceil_mode": ceil_mode}
                 options |= {} if largest else {"count_include_pad": counts}
                 yield options, [window._replace(ceil_mode=ceil_mode) for window in windows]
+
+
+def _oddness(operator: Operator, options: dict[str, Any]) -> tuple[bool, bool]:
+    """Uneven numbers are the last resort, and the model's own `ceil_mode` is tried first."""
+    asked = bool(operator.attributes.get("ceil_mode"))
+    return np.ndim(options["padding"]) == 2, options["ceil_mode"] != asked
 
 
 def _pool_options(bare: list[Window], chosen: dict[str, Any]) -> dict[str, Any]:
