@@ -1,11 +1,11 @@
 # A convolutional autoencoder. `like` makes the output the size of the input, whatever that is.
 name: autoencoder
-vars: {width: 32, code: 8}
+vars: {width: 32, latent: 8}
 inputs: {image: [3, H=64, W=64]}
 
 layers:
   - conv: {name: encoder, repeat: 3, channels: $width * 2 ** $i, kernel: 3, stride: 2, padding: half, activation: relu}
-  - conv: {name: code, channels: $code, kernel: 1}
+  - conv: {name: latent, channels: $latent, kernel: 1}
   - sequence:
       name: decoder
       repeat: 3

@@ -48,9 +48,7 @@ def dropped_border(graph: Graph) -> Iterator[tuple[Node, Diagnostic]]:
                 for axis, each in lost
             )
             message = f"the last {cells} of the input cannot reach the output"
-            help = "change the input's size, or add padding" + " or `ceil_mode`" * isinstance(
-                cause.op, ops.Pool
-            )
+            help = "change the input's size, or this layer's padding"
             note = "this layer's last window stops short of the end of its input"
             yield cause, Diagnostic("dropped-border", message, help, notes=(note,))
 

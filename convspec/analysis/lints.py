@@ -25,7 +25,9 @@ def warnings(graph: Graph, sound: bool) -> list[Diagnostic]:
         if key not in unique and not any(
             warning.code in each.allow for each in node.scope.lineage()
         ):
-            help = f"{warning.help}\nif it is meant, add `allow: {warning.code}` here"
+            allow = f"allow: {warning.code}"
+            how = f"write `{{shape: …, {allow}}}`" if not node.inputs else f"add `{allow}` here"
+            help = f"{warning.help}\nif it is meant, {how}"
             unique[key] = node.scope.locate(warning._replace(help=help))
     return list(unique.values())
 

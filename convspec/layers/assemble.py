@@ -127,7 +127,7 @@ def _unmet_expectations(context: Context, nodes: set[Node]) -> list[Diagnostic]:
         node = scope.output
         if node in nodes and node and not node.broken and node.shape != shape:
             message = (
-                f"expected {shape_text(shape)}, but {scope.path} gives {shape_text(node.shape)}"
+                f"expected {shape_text(shape)}, but `{scope.path}` gives {shape_text(node.shape)}"
             )
             unmet.setdefault(
                 scope.span, scope.locate(Diagnostic("expect-failed", message, option="expect"))

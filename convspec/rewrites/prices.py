@@ -1,7 +1,7 @@
 """What each form costs on this machine: as measured where it has run, and estimated elsewhere."""
 
 from collections.abc import Iterable, Sequence
-from math import inf
+from math import inf, prod
 from statistics import median
 
 import numpy as np
@@ -24,8 +24,8 @@ _BYTES_PER_NODE = 300
 
 
 class PriceList:
-    """`per_mac` is in seconds. `most_points` bars the forms that round too much. `node_tax` is added for each node, to
-    keep a model's file small."""
+    """`per_mac` is in seconds. `most_points` bars the forms that round too much. `node_tax` is
+    added for each node, to keep a model's file small."""
 
     def __init__(self, planner: Planner, batch: int, per_mac: float) -> None:
         self.planner = planner
@@ -104,8 +104,8 @@ class PriceList:
 def seconds_per_mac(threads: int | None) -> float:
     """At the best that onnxruntime does here: a mid-sized convolution in its blocked layout."""
     emit, shape = Emitter(), (1, 256, 24, 24)
-    kernel = np.full((256, 256, 3, 3), 1e-3, np.float32)
-    result = emit("Conv", "x", kernel, pads=[1, 1, 1, 1])
+    kernel = (256, 256, 3, 3)
+    result = emit("Conv", "x", np.full(kernel, 1e-3, np.float32), pads=[1, 1, 1, 1])
     model = assemble(emit, [tensor_info("x", shape)], [tensor_info(result, shape)], {})
     times = run_times(engine_for(model, threads=threads), {"x": np.ones(shape, np.float32)}, 0.05)
-    return min(times) / (kernel.size * prod(shape[2:]))
+    return min(times) / (prod(kernel) * prod(shape[2:]))

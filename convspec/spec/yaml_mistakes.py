@@ -4,8 +4,9 @@ import re
 
 import yaml
 
-from convspec.diagnostics import Diagnostic, Label, Source, Span, error
-from convspec.diagnostics.wording import quoted
+from convspec import limits
+from convspec.diagnostics import Diagnostic, Label, Source, Span, SpecError, error
+from convspec.diagnostics.wording import past_limit, quoted
 from convspec.spec.tree import Scalar, Tree
 
 _QUOTE_HELP = 'inside {…} or […], put it in quotes, as in `channels: "max($a, 8)"`'
@@ -17,6 +18,10 @@ def span_of_first(source: Source, character: str) -> Span:
         if column := line.find(character) + 1:
             return Span(source, number, column, number, column + 1)
     return Span(source, 1, 1, 1, 1)
+
+
+def too_deep(span: Span) -> SpecError:
+    return past_limit("the nesting of lists and mappings", limits.YAML_NESTING, span)
 
 
 def duplicate_key(key: Scalar, earlier: Scalar) -> Diagnostic:
@@ -63,6 +68,8 @@ def explain_syntax_error(source: Source, problem: Exception) -> Diagnostic:
     column, line = problem.problem_mark.column + 1, source.lines[number - 1]
     span = Span(source, number, column, number, column + 1)
     context = problem.context or ""
+    if "nesting depth" in str(problem.problem):
+        return too_deep(span).diagnostics[0]
     if tab := re.match(r" *\t", line):
         span = Span(source, number, tab.end(), number, tab.end() + 1)
         return Diagnostic("yaml-syntax", "a tab is used as indentation", "indent with spaces", span)

@@ -38,6 +38,18 @@ def read_text(path: Path) -> Source:
         ) from None
 
 
+class _Dumper(yaml.CSafeDumper):
+    """Quotes a parenthesis, since one that is left open is taken for a mistake."""
+
+
+_Dumper.add_representer(
+    str,
+    lambda dumper, text: dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, "'" * ("(" in text)
+    ),
+)
+
+
 def to_yaml(data: Any) -> str:
     """A mapping from a Python caller, as the text of a spec."""
 
@@ -51,7 +63,7 @@ def to_yaml(data: Any) -> str:
     except (ValueError, TypeError, RecursionError) as problem:
         raise error("bad-structure", f"this is not the data of a spec: {problem}") from None
     return yaml.dump(
-        data, Dumper=yaml.CSafeDumper, default_flow_style=None, sort_keys=False, allow_unicode=True
+        data, Dumper=_Dumper, default_flow_style=None, sort_keys=False, allow_unicode=True
     )
 
 
@@ -100,9 +112,7 @@ class _Composer:
             what = "the number of values, with aliases expanded,"
             raise past_limit(what, limits.YAML_VALUES, self.span(event))
         if depth > limits.YAML_NESTING:
-            raise past_limit(
-                "the nesting of lists and mappings", limits.YAML_NESTING, self.span(event)
-            )
+            raise yaml_mistakes.too_deep(self.span(event))
 
     def compose(self, event: Any, depth: int) -> Tree:
         if isinstance(event, yaml.AliasEvent):

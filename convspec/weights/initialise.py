@@ -10,12 +10,13 @@ from convspec.backends.numpy import Interpreter
 from convspec.capacity import fits
 from convspec.graph import Graph, Node, Parameter, ops
 
+#: Shifts this large steady deep gated networks, whose scale otherwise swings with the input.
 _RANGES = {
     "gain": (0.7, 1.3),
     "variance": (0.6, 1.4),
     "slope": (0.1, 0.4),
-    "bias": (-0.2, 0.2),
-    "mean": (-0.2, 0.2),
+    "bias": (-0.35, 0.35),
+    "mean": (-0.35, 0.35),
 }
 _MOST_MACS_TO_CALIBRATE = 2 * 10**11
 

@@ -52,14 +52,19 @@ def save(model: Model, path: Path) -> list[Path]:
     """Returns the files written. External data is named by its checksum and written first, so the
     model at `path` has its own weights at every moment."""
     parts, written = pieces(model), [path]
-    stale = set(path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 8}.data"))
-    with whole_or_nothing(path) as file:
-        if not fits_one_file(parts):
-            data_path, places = _save_data(model, path)
-            parts = pieces(model, places)
-            written.append(data_path)
-        file.writelines(parts)
-    for each in stale - set(written):
+    earlier = set(path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 8}.data"))
+    try:
+        with whole_or_nothing(path) as file:
+            if not fits_one_file(parts):
+                data_path, places = _save_data(model, path)
+                parts = pieces(model, places)
+                written.append(data_path)
+            file.writelines(parts)
+    except BaseException:
+        for each in set(written[1:]) - earlier:
+            each.unlink()
+        raise
+    for each in earlier - set(written):
         each.unlink()
     return written
 

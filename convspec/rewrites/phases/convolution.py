@@ -22,7 +22,7 @@ from convspec.rewrites.phases.winograd import piece_length, winograd
 from convspec.rewrites.phases.work import work_of_stages
 
 #: By rank. A tile of 1 is the direct form. Rows come first: their parts keep long, fast lines.
-_TILES = {
+_TILES: dict[int, list[tuple[int, ...]]] = {
     1: [(2,), (3,), (4,)],
     2: [(2, 1), (3, 1), (4, 1), (2, 2), (4, 2), (4, 4)],
     3: [(2, 1, 1), (4, 1, 1), (2, 2, 1), (4, 2, 1), (4, 4, 1)],

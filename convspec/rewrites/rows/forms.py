@@ -20,7 +20,10 @@ from convspec.rewrites.form import Form, Work, stay_inside
 from convspec.rewrites.interpolation import Algorithm
 from convspec.rewrites.rows.layout import Rows, Tiling
 
-_TILES = {1: [(2,), (4,), (6,)], 2: [(2, 2), (4, 4), (5, 4), (6, 6)]}
+_TILES: dict[int, list[tuple[int, ...]]] = {
+    1: [(2,), (4,), (6,)],
+    2: [(2, 2), (4, 4), (5, 4), (6, 6)],
+}
 _LEAST_CHANNELS = 32
 _KEEP_ZERO = (
     "relu",

@@ -1,0 +1,4 @@
+# convspec run absent.onnx odd.npy
+input: [4]
+layers:
+  - linear: {name: fc, features: 2}

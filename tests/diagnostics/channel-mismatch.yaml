@@ -1,0 +1,5 @@
+# convspec check --strict spec.yaml
+input: [3, 32, 32]
+layers:
+  - conv: {channels: 8, kernel: 3, padding: same}
+  - add: [previous, input]

@@ -1,0 +1,4 @@
+# convspec check --strict spec.yaml
+input: [224, 224, 3]
+layers:
+  - relu

@@ -1,0 +1,5 @@
+# convspec check --strict spec.yaml
+input: [3, 32, 32]
+layers:
+  - relu: {name: act}
+  - tanh: {name: act}

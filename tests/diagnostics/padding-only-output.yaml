@@ -1,0 +1,4 @@
+# convspec check --strict spec.yaml
+input: [3, 32, 32]
+layers:
+  - conv: {channels: 8, kernel: 1, padding: 1}

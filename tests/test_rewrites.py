@@ -1,0 +1,214 @@
+"""Every form, in any mix of layouts, gives the reference's numbers."""
+
+import random
+from collections import defaultdict
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import convspec
+from convspec.backends.numpy import Interpreter
+from convspec.backends.onnx import saving
+from convspec.backends.onnx.build import Settings
+from convspec.backends.onnx.steps import program
+from convspec.rewrites.form import PORTABLE
+from convspec.rewrites.lowering import build
+from convspec.rewrites.planner import Planner, Prices
+from convspec.runtime.loading import engine_for
+from convspec.weights.initialise import random_inputs, random_weights
+from tests.support import network, relative_error
+
+
+def lowered(net, price, settings=Settings()):  # noqa: B008
+    """The plan that these prices lead to, after checking its model against the reference."""
+    graph, weights = net.graph, random_weights(net.graph)
+    planner = Planner(program(graph), settings.batch or 1)
+    plan = planner.cheapest(Prices(price, lambda *_: 0.01))
+    model = build(graph, planner, plan, weights, settings).model
+    onnx.checker.check_model(b"".join(saving.pieces(model)), full_check=True)
+    assert {node.domain for node in model.proto.graph.node} == {""}
+    feeds = random_inputs(graph, settings.batch or 2, np.random.default_rng(7))
+    actual = engine_for(model, threads=1)(feeds)
+    for name, expected in Interpreter(graph, weights, np.float64)(feeds).items():
+        assert relative_error(actual[name], expected) < 1e-4
+    return [form.name for form in plan]
+
+
+def favouring(*names):
+    return lambda _, form: 0 if form.name in names else 1
+
+
+def conv(channels=32, **options):
+    return {"conv": {"channels": channels, "kernel": 3, "padding": 1, **options}}
+
+
+UP = {"conv_transpose": {"channels": 16, "kernel": 4, "stride": 2, "padding": 1}}
+FIRES = [
+    *(
+        (f"Winograd {tile}", [32, 13, 18], [conv()])
+        for tile in ("2×1", "3×1", "4×1", "2×2", "4×2", "4×4")
+    ),
+    *(
+        (f"Winograd {tile} on rows", [32, 13, 18], [conv()])
+        for tile in ("2×2", "4×4", "5×4", "6×6")
+    ),
+    *((f"Winograd {tile}", [32, 47], [conv(kernel=9)]) for tile in "234"),
+    *((f"Winograd {tile}", [32, 6, 9, 7], [conv()]) for tile in ("4×1×1", "2×2×1", "4×4×1")),
+    ("Winograd 4×2", [32, 13, 18], [conv(kernel=5)]),
+    ("Winograd 3", [32, 99], [conv(dilation=16, padding="causal")]),
+    ("Winograd 4 on rows", [32, 99], [conv(dilation=16, padding="causal")]),
+    ("Winograd 4×4 on rows", [32, 5, 5], [conv(128)]),
+    ("polyphase", [5, 7, 6], [UP]),
+    ("polyphase", [5, 5, 7, 6], [conv(stride=2)]),
+    ("polyphase with upsampling", [5, 7, 6], [{"upsample": 2}, conv()]),
+]
+
+
+@pytest.mark.parametrize(("name", "shape", "layers"), FIRES)
+def test_a_form_fires(name, shape, layers):
+    assert name in lowered(network(shape, *layers), favouring(name))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("Winograd 4×2", "on each phase", "pool of phases", "global pool of phases"),
+        ("Winograd 4×4 on rows", "on rows", "pool on rows"),
+    ],
+)
+def test_pools_adds_and_concats_need_no_round_trip(names):
+    layers = [
+        conv(name="a", activation="relu"),
+        conv(),
+        {"add": "a"},
+        {"concat": "a"},
+        {"max_pool": 2},
+        conv(),
+        "global_avg_pool",
+    ]
+    plan = lowered(network([32, 19, 22], *layers), favouring(*names))
+    assert set(plan[1:-1]) <= set(names)
+
+
+@pytest.mark.parametrize(
+    ("shape", "layer"),
+    [
+        ([32, "H=16", 16], conv()),
+        ([32, 16, 16], conv(stride=2)),
+        ([32, 16, 16], conv(groups="depthwise")),
+        ([32, 16, 16], conv(padding_mode="reflect")),
+        ([32, 16, 16], conv(kernel=1, padding=0)),
+        ([3, 16, 16], conv()),
+    ],
+)
+def test_winograd_declines(shape, layer):
+    assert (
+        lowered(network(shape, layer), lambda _, form: 0 if "Winograd" in form.name else 1)
+        == ["direct"] * 2
+    )
+
+
+def test_against_pytorch_directly():
+    torch = pytest.importorskip("torch")
+    net = network([32, 11, 14], conv(dilation=[1, 2]))
+    weights, planner = random_weights(net.graph), Planner(program(net.graph), 1)
+    x = random_inputs(net.graph, 3, np.random.default_rng(0))["input"]
+    tensors = map(torch.from_numpy, (x, weights["0.weight"], weights["0.bias"]))
+    expected = torch.nn.functional.conv2d(*tensors, padding=1, dilation=(1, 2))
+    forms = planner.forms(1, (None,))
+    assert len(forms) > 8
+    for form in forms:
+        engine = engine_for(build(net.graph, planner, [PORTABLE, form], weights, Settings()).model)
+        assert relative_error(engine({"input": x})["output"], expected) < 1e-4
+        assert relative_error(engine({"input": x[::-1].copy()})["output"], expected) > 0.1
+
+
+@st.composite
+def networks(draw):
+    rank = draw(st.integers(1, 3))
+
+    def per_axis(*choices):
+        return draw(st.lists(st.sampled_from(choices), min_size=rank, max_size=rank))
+
+    def layer():
+        channels = draw(st.sampled_from([16, 32, 32, 32, 5]))
+        pairs = [list(pair) for pair in zip(per_axis(0, 1, 2), per_axis(0, 1, 3), strict=True)]
+        kernel = per_axis(3, 3, 3, 1, 2, 4, 5, *[7, 9, 12] * (rank == 1))
+        window = {
+            "channels": channels,
+            "kernel": kernel,
+            "dilation": per_axis(1, 1, 1, 2, 3, *[11] * (rank == 1)),
+        }
+        branch = {
+            "sequence": [
+                conv("$input.channels", activation="relu"),
+                {draw(st.sampled_from(["add", "sub", "mul", "concat"])): "input"},
+            ]
+        }
+        return draw(
+            st.sampled_from(
+                [
+                    conv(channels),
+                    branch,
+                    {"conv": window | {"padding": pairs, "bias": draw(st.booleans())}},
+                    {"conv": window | {"padding": "same_upper", "stride": per_axis(1, 2, 3)}},
+                    {"conv": {"kernel": kernel, "padding": "same", "groups": "depthwise"}},
+                    conv(32, groups=2),
+                    {
+                        "conv_transpose": window
+                        | {"stride": per_axis(1, 2), "padding": per_axis(0, 1)}
+                    },
+                    {"max_pool": {"kernel": per_axis(1, 2, 3), "stride": per_axis(1, 2, 3)}},
+                    {"avg_pool": per_axis(1, 2, 3)},
+                    {"upsample": per_axis(1, 2)},
+                    {
+                        "sequence": [
+                            {"max_pool": 2},
+                            {"upsample": {"like": "input"}},
+                            {"concat": "input"},
+                        ]
+                    },
+                    {"crop": per_axis(3, 4, 5)},
+                    draw(
+                        st.sampled_from(
+                            [
+                                "relu",
+                                "silu",
+                                "sigmoid",
+                                "batch_norm",
+                                "layer_norm",
+                                "prelu",
+                                "softmax",
+                            ]
+                        )
+                    ),
+                    draw(st.sampled_from(["global_avg_pool", "global_max_pool", "instance_norm"])),
+                ]
+            )
+        )
+
+    sizes = [draw(st.integers(4, {1: 70, 2: 21, 3: 9}[rank])) for _ in range(rank)]
+    return {
+        "input": [32, *sizes],
+        "layers": [conv(), *(layer() for _ in range(draw(st.integers(1, 4))))],
+    }
+
+
+@given(
+    networks(), st.integers(0, 2**32), st.sampled_from([None, 1, 3]), st.sampled_from([13, 18, 21])
+)
+def test_random_plans_on_random_networks(spec, seed, batch, opset):
+    net = convspec.load(spec, check=False)
+    assume(net.ok)
+    generator = random.Random(seed)
+    prices = defaultdict(generator.random)
+
+    def price(kind, form):
+        return (
+            2 if form is PORTABLE else prices[kind, form.name, form.reads] + form.work.nodes / 2000
+        )
+
+    lowered(net, price, Settings(batch, opset))

@@ -1,0 +1,109 @@
+"""The tuner's guards and its cache. Timings are scripted here; real ones are in benchmarks/."""
+
+import onnx
+import pytest
+
+from convspec.rewrites import tuner
+from convspec.rewrites.interpolation import Algorithm
+from convspec.rewrites.planner import Planner, Prices
+from convspec.rewrites.rows import forms as rows
+from tests.support import network
+
+LAYER = {"conv": {"repeat": 2, "channels": 64, "kernel": 3, "padding": 1, "activation": "relu"}}
+NET = network([64, 12, 12], LAYER)
+
+
+@pytest.fixture
+def winograd_wins(monkeypatch, tmp_path):
+    """Makes Winograd on rows twice as fast as anything else. Gives the cache's folder."""
+    cheapest = Planner.cheapest
+
+    def favour_rows(planner, prices):
+        def price(kind, form):
+            return prices.form(kind, form) + ("4×4 on rows" not in form.name) * bool(
+                planner.examples[kind].node.macs
+            )
+
+        return cheapest(planner, Prices(price, prices.conversion))
+
+    def engine_for(model, **options):
+        engine = original(model, **options)
+        engine.seconds = (
+            1e-3 if any(node.op_type == "Gather" for node in model.proto.graph.node) else 2e-3
+        )
+        return engine
+
+    original = tuner.engine_for
+    monkeypatch.setenv("CONVSPEC_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(Planner, "cheapest", favour_rows)
+    monkeypatch.setattr(tuner, "engine_for", engine_for)
+    monkeypatch.setattr(tuner, "timings", lambda engines, *_: [each.seconds for each in engines])
+    return tmp_path / "cache"
+
+
+def tune(folder, net=NET, **options):
+    return net.compile(folder / "m.onnx", random_weights=True, target="cpu", **options).tuning
+
+
+def test_it_says_what_it_chose_and_the_file_verifies(winograd_wins, tmp_path):
+    tuning = tune(tmp_path)
+    assert "Winograd 4×4 on rows: 0 and 1\n2.00× the portable model" in str(tuning)
+    assert 0 < tuning.error < 2.5e-5
+    assert NET.verify(random_weights=True, onnx=tmp_path / "m.onnx").differences["output"] < 1e-4
+    NET.compile(tmp_path / "portable.onnx", random_weights=True)
+    assert (tmp_path / "m.onnx").stat().st_size < 1.2 * (tmp_path / "portable.onnx").stat().st_size
+
+
+def test_a_second_compile_comes_from_the_cache(winograd_wins, tmp_path, monkeypatch):
+    first, written = tune(tmp_path), (tmp_path / "m.onnx").read_bytes()
+    assert not tune(tmp_path, batch=2).cached
+    monkeypatch.delattr(tuner, "timings")
+    second = tune(tmp_path)
+    assert (second.cached, second.choices) == (True, first.choices)
+    assert (tmp_path / "m.onnx").read_bytes() == written
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[:-9],
+        lambda data: data.replace(b"rows", b"\xff"),
+        lambda data: data * 2,
+    ],
+)
+def test_a_damaged_cache_costs_only_time(damage, winograd_wins, tmp_path):
+    choices = tune(tmp_path).choices
+    (entry,) = winograd_wins.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    again = tune(tmp_path)
+    assert (again.cached, again.choices) == (False, choices)
+
+
+def test_a_cache_that_cannot_be_written(winograd_wins, tmp_path):
+    winograd_wins.write_text("a file in the folder's place")
+    assert tune(tmp_path).gain == 2
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_a_form_that_gives_wrong_numbers_is_never_written(
+    cached, winograd_wins, tmp_path, monkeypatch
+):
+    class Wrong(Algorithm):
+        def output_weight(self, point, output):
+            return super().output_weight(point, output) + 1e-3
+
+    if cached:
+        tune(tmp_path)
+    monkeypatch.setattr(rows, "Algorithm", Wrong)
+    assert set(tune(tmp_path).choices.values()) == {"direct"}
+    assert {node.op_type for node in onnx.load(tmp_path / "m.onnx").graph.node} == {"Conv", "Relu"}
+
+
+def test_a_dynamic_axis_stays_direct_and_the_report_says_so(tmp_path):
+    assert "an axis is dynamic" in str(tune(tmp_path, network([64, "H=12", 12], LAYER)))
+
+
+def test_with_real_timings_and_half_precision(tmp_path):
+    tune(tmp_path, precision="float16")
+    assert NET.verify(random_weights=True, onnx=tmp_path / "m.onnx").differences["output"] < 2e-3

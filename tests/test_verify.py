@@ -1,0 +1,95 @@
+"""`verify` catches a planted fault, and names its layer."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+from convspec.weights.initialise import random_weights
+from tests.support import errors_of, example, network
+
+NET = example("efficientnet_b0", input="3x64x64")
+
+
+def wrong_pad(model):
+    conv = next(node for node in model.graph.node if node.op_type == "Conv")
+    next(each for each in conv.attribute if each.name == "pads").ints[:] = [0, 0, 2, 2]
+
+
+def wrong_weight(model, name="features.0.0.weight"):
+    tensor = next(each for each in model.graph.initializer if each.name == name)
+    array = numpy_helper.to_array(tensor).copy()
+    array.flat[5] += 0.2
+    tensor.CopyFrom(numpy_helper.from_array(array, name))
+
+
+def anonymous(model):
+    """As another exporter might have written it."""
+    model.producer_name = "other"
+    del model.graph.value_info[:]
+    outputs = [name for node in model.graph.node for name in node.output if name != "output"]
+    names = {name: f"t{index}" for index, name in enumerate(outputs)}
+    for node in model.graph.node:
+        node.input[:] = [names.get(each, each) for each in node.input]
+        node.output[:] = [names.get(each, each) for each in node.output]
+
+
+def planted(net, path, *changes, **weights):
+    net.compile(path, **weights)
+    model = onnx.load(path)
+    for change in changes:
+        change(model)
+    onnx.save(model, path)
+    return path
+
+
+def deaf_weights():
+    """Small kernels, as a default initialisation has: the output then ignores the early layers."""
+    return {
+        name: array * (0.3 if array.ndim == 4 else 1)
+        for name, array in random_weights(NET.graph).items()
+    }
+
+
+@pytest.mark.parametrize("fault", [wrong_pad, wrong_weight])
+@pytest.mark.parametrize("foreign", [False, True])
+@pytest.mark.parametrize("deaf", [False, True])
+def test_a_fault_in_the_first_layer(fault, foreign, deaf, tmp_path):
+    weights = {"weights": deaf_weights()} if deaf else {"random_weights": True}
+    path = planted(NET, tmp_path / "m.onnx", fault, *[anonymous] * foreign, **weights)
+    (error,) = errors_of(NET.verify, onnx=path, **weights)
+    assert (error.code, error.layer) == ("verify-failed", "features.0.0")
+
+
+@pytest.mark.parametrize("foreign", [False, True])
+def test_a_fault_further_in(foreign, tmp_path):
+    layer = "features.3.1.block.3.0"
+    changes = [lambda model: wrong_weight(model, f"{layer}.weight"), *[anonymous] * foreign]
+    path = planted(NET, tmp_path / "m.onnx", *changes, random_weights=True)
+    assert errors_of(NET.verify, onnx=path, random_weights=True)[0].layer == layer
+
+
+def test_a_sound_foreign_file_passes_even_when_its_output_is_deaf(tmp_path):
+    weights = deaf_weights()
+    path = planted(NET, tmp_path / "m.onnx", anonymous, weights=weights)
+    assert NET.verify(weights, onnx=path).inner_tensors > 100
+
+
+def test_an_export_without_normalisation_is_recognised(tmp_path):
+    layers = [{"conv": {"channels": 2, "kernel": 3}}]
+    net = network({"shape": [2, 6, 5], "mean": [0.5, 0.1], "std": [0.2, 0.3]}, *layers)
+    weights = random_weights(net.graph)
+    path = planted(network([2, 6, 5], *layers), tmp_path / "m.onnx", anonymous, weights=weights)
+    assert "pass `--onnx-normalized`" in errors_of(net.verify, weights, onnx=path)[0].help
+    assert net.verify(weights, onnx=path, onnx_normalized=True).differences["output"] < 1e-6
+
+
+def test_nan_never_passes(tmp_path):
+    def poison(model):
+        model.graph.initializer[0].CopyFrom(
+            numpy_helper.from_array(np.full((2, 2), np.nan, np.float32), "0.weight")
+        )
+
+    net = network([2], {"linear": 2})
+    path = planted(net, tmp_path / "m.onnx", poison, random_weights=True)
+    assert errors_of(net.verify, random_weights=True, onnx=path)[0].layer == "0"
