@@ -1,10 +1,12 @@
 import argparse
+import compileall
 import logging
 import os
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+import convspec
 from benchmarks import models, tools
 from benchmarks.timing import THREADS
 
@@ -21,6 +23,8 @@ parser.add_argument(
 parser.add_argument("--only", nargs="+", metavar="ROW", help="only these networks or commands")
 args = parser.parse_args()
 logging.disable(logging.WARNING)
+# pip byte-compiles the peers; a checkout may not be.
+compileall.compile_dir(Path(convspec.__file__).parent, quiet=1)
 print(f"{THREADS} threads;", ", ".join(f"{name} {version(name)}" for name in PACKAGES))
 for name in args.tables or TABLES:
     with tempfile.TemporaryDirectory() as folder:

@@ -109,7 +109,7 @@ def _reference_times(network, path):
 
 def depth(folder, only):
     yield "command", "1,000 layers", "10,000 layers", "×"
-    pair = "  - conv: {channels: 4, kernel: 3, padding: same}\n  - tanh\n"
+    pair = "  - conv: {channels: 4, kernel: 3, padding: same}\n  - relu\n"
     for layers in (1_000, 10_000):
         (folder / f"{layers}.yaml").write_text("input: [4, 8, 8]\nlayers:\n" + pair * (layers // 2))
     np.save(folder / "x.npy", np.ones((4, 8, 8), np.float32))

@@ -1,40 +1,23 @@
 """Runs the tutorial's own blocks, and holds the shipped demo to the same standard."""
 
-import io
 import re
-import shlex
-from contextlib import chdir, redirect_stdout
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from convspec import cli
+from tests.pages import blocks, run_page
 from tests.support import EXAMPLES, ROOT, example
 
-_BLOCKS = re.findall(
-    r"^```(\w+)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.M | re.S
-)
+_PAGE = ROOT / "docs/tutorial.md"
 
 
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
     """The page's variables, its `folder`, and what each of its commands `printed`."""
-    variables = {"folder": tmp_path_factory.mktemp("tutorial"), "printed": {}}
-    with chdir(variables["folder"]):
-        for language, code in _BLOCKS:
-            if language == "yaml":
-                Path(code.split()[1]).write_text(code, "utf-8")
-            elif language == "python":
-                exec(code, variables)
-            elif language == "sh":
-                for _, command, *arguments in map(shlex.split, code.splitlines()):
-                    with redirect_stdout(io.StringIO()) as out:
-                        assert cli.execute([command, *arguments]) == 0
-                    variables["printed"][command] = out.getvalue()
-    return SimpleNamespace(**variables)
+    folder = tmp_path_factory.mktemp("tutorial")
+    return SimpleNamespace(folder=folder, **run_page(_PAGE, folder))
 
 
 def first_label(page, printed):
@@ -48,7 +31,7 @@ def test_the_compiled_model_scores_97_percent_and_predicts_as_pytorch_does(page)
 
 
 def test_it_classifies_the_png_as_the_page_shows(page):
-    (shown,) = (code for language, code in _BLOCKS if language == "text")
+    (shown,) = (code for language, code in blocks(_PAGE) if language == "text")
     truth = page.names[page.test_y[0]]
     assert first_label(page, page.printed["run"]) == first_label(page, shown) == truth
 

@@ -84,6 +84,12 @@ def test_an_export_without_normalisation_is_recognised(tmp_path):
     assert net.verify(weights, onnx=path, onnx_normalized=True).differences["output"] < 1e-6
 
 
+def test_a_network_that_amplifies_rounding_is_called_that():
+    net = network([16], {"linear": {"repeat": 60, "features": 16, "activation": "tanh"}})
+    weights = {name: 4 * array for name, array in random_weights(net.graph).items()}
+    assert "amplifies rounding" in errors_of(net.verify, weights)[0].help
+
+
 def test_nan_never_passes(tmp_path):
     def poison(model):
         model.graph.initializer[0].CopyFrom(

@@ -54,6 +54,10 @@ def main() -> int:
     return status
 
 
+def module_name(command: str) -> str:
+    return f"convspec.cli.commands.{'import_' if command == 'import' else command}"
+
+
 def execute(arguments: Sequence[str]) -> int:
     """Exit status: 0 done, 1 the spec, weights, data or provider is at fault, 2 wrong usage."""
     listed = "\n".join(f"  {name:<9}{purpose}" for name, purpose in COMMANDS.items())
@@ -70,7 +74,7 @@ def execute(arguments: Sequence[str]) -> int:
         parser.print_help(sys.stderr)
         return 2
     name = parser.parse_args(arguments[:1]).command
-    command = import_module(f"convspec.cli.commands.{'import_' if name == 'import' else name}")
+    command = import_module(module_name(name))
     purpose = COMMANDS[name]
     parser = argparse.ArgumentParser(
         f"convspec {name}", description=f"{purpose[0].upper()}{purpose[1:]}.", allow_abbrev=False

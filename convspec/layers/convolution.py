@@ -70,6 +70,7 @@ class _Convolution(Layer):
         if missing and not self.weight:
             message = "a convolution needs " + " and ".join(f"`{key}`" for key in missing)
             raise error("missing-option", message, "as in `{channels: 64, kernel: 3}`")
+        sliding.check_word(self.padding, self.kernel or (), self.stride, self.dilation)
 
     def _filters(self, site: Site, transposed: bool) -> _Filters:
         rank, source = site.rank, site.channels
@@ -91,6 +92,8 @@ class _Convolution(Layer):
             channels = self.channels or (given[1] * groups if transposed else given[0])
         need_divisible(channels, groups, "output channels", "channels" if apart else "groups")
         kernel = site.per_axis(kernel or given[2:], "kernel")
+        if self.weight:
+            sliding.check_word(self.padding, kernel, self.stride, self.dilation)
         leading = (source, channels // groups) if transposed else (channels, source // groups)
         shape = (*leading, *kernel)
         if self.weight and given != shape:

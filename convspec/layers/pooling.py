@@ -26,6 +26,11 @@ class _Pool(Layer):
         False, description="Keep a last window that hangs over the end, if it starts in the input."
     )
 
+    def check_together(self) -> None:
+        sliding.check_word(
+            self.padding, self.kernel, self.stride or self.kernel, vars(self).get("dilation", (1,))
+        )
+
     def _windows(self, site: Site, dilation: tuple[int, ...]) -> tuple[Window, ...]:
         windows = sliding.windows(
             site, self.kernel, self.stride or self.kernel, dilation, self.padding

@@ -29,11 +29,25 @@ def windows(
         pairs = site.per_axis(padding.pairs, "padding")
         return tuple([Window(*axis, *pair) for axis, pair in zip(axes, pairs, strict=True)])
     bare = [Window(*axis) for axis in axes]
-    _check_word(padding, bare)
     return tuple([each.cropped(padding) if transposed else each.padded(padding) for each in bare])
 
 
-def _check_word(word: PaddingWord, bare: list[Window]) -> None:
+def check_word(
+    word: Amounts | PaddingWord,
+    kernel: tuple[int, ...],
+    stride: tuple[int, ...],
+    dilation: tuple[int, ...],
+) -> None:
+    """It needs no input, so it is reported even after a mistake in an earlier layer."""
+    if isinstance(word, Amounts):
+        return
+    rank = max(map(len, (kernel, stride, dilation)))
+    bare = [
+        Window(*axis)
+        for axis in zip(
+            *((each * rank)[:rank] for each in (kernel, stride, dilation)), strict=False
+        )
+    ]
     if word == "same" and any(window.stride > 1 for window in bare):
         message = "`padding: same` is ambiguous with a stride above 1"
         note = "the frameworks give the same shape for it, but different values"

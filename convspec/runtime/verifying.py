@@ -143,6 +143,13 @@ class Verifier:
             ),
             "suspect onnxruntime's optimiser, or rounding that the network amplifies",
         )
+        rounded = Interpreter(self.graph, self.reference.weights, np.float32)(inputs)
+        if (drift := difference(rounded[name], expected[name])) > self.tolerance:
+            help = (
+                f"with these weights the network amplifies rounding: the reference itself moves "
+                f"by {drift:.1e} in float32"
+            )
+            fault = fault._replace(help=help)
         if any(isinstance(node.op, ops.Normalize) for node in self.graph.live):
             other_way = self._differences(self._feeds(inputs, not self.normalized), expected)
             if max(other_way.values()) <= self.tolerance < differences[name]:

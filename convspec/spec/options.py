@@ -80,10 +80,11 @@ class Options(BaseModel):
         except ValidationError as invalid:
             problems += _reworded(invalid, entries, owner, complete)
         except SpecError as problem:
-            entry_at_fault = entries.get(problem.diagnostics[0].option or "")
-            problems += problem.at(
-                (entry_at_fault.key if entry_at_fault else owner).span
-            ).diagnostics
+            (fault,) = problem.diagnostics
+            span = owner.span
+            if culprit := entries.get(fault.option or ""):
+                span = culprit.key.span if fault.code == "conflicting-options" else culprit.span
+            problems += problem.at(span).diagnostics
         raise SpecError(problems) if problems else UnknownError()
 
     def check_together(self) -> None:

@@ -63,9 +63,8 @@ def lower_step(step: Step, names: list[str], weights: Weights, emit: Emitter) ->
             centred = emit("Sub", x.name, per_channel(op.mean, ndim))
             return emit("Mul", centred, per_channel(np.reciprocal(op.std), ndim))
         case ops.Affine():
-            return emit(
-                "Add", emit("Mul", x.name, per_channel(op.scale, ndim)), per_channel(op.shift, ndim)
-            )
+            y = emit("Mul", x.name, per_channel(op.scale, ndim))
+            return emit("Add", y, per_channel(op.shift, ndim)) if any(op.shift) else y
         case ops.ChannelScale():
             return emit("Mul", x.name, stored(op.weight, ndim=ndim))
         case ops.PRelu():

@@ -24,7 +24,7 @@ class Model(NamedTuple):
     @property
     def size(self) -> int:
         """About the bytes of its file."""
-        return self.proto.ByteSize() + sum(
+        return int(self.proto.ByteSize()) + sum(
             len(name) + 16 + array.nbytes for name, array in self.constants.items()
         )
 

@@ -22,7 +22,12 @@ def configure(parser: ArgumentParser) -> None:
         help=".npy, .npz, .csv, .json, .png, or FOLDER/ for pictures",
     )
     arguments.add_weights(parser)
-    parser.add_argument("--backend", choices=["onnxruntime", "numpy"], default="onnxruntime")
+    parser.add_argument(
+        "--backend",
+        choices=["onnxruntime", "numpy"],
+        default="onnxruntime",
+        help="numpy is the reference",
+    )
     arguments.add_provider(parser)
     arguments.add_target(parser)
     arguments.add_number(parser, "--batch", "samples to run at once (default: up to 8)")

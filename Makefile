@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# The suites run two at a time, so each keeps to one thread.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2
+
+.PHONY: demo test conformance lowest bench generate
+
+demo: $(VENV)/.installed
+	$(BIN)/convspec check examples/digits.yaml
+	$(BIN)/convspec summary examples/digits.yaml
+	$(BIN)/convspec compile examples/digits.yaml -o digits.onnx
+	$(BIN)/convspec verify examples/digits.yaml --onnx digits.onnx
+	$(BIN)/convspec run digits.onnx examples/digit.png
+
+test: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(PYTEST)
+
+conformance: $(VENV)/.installed-conformance
+	$(PYTEST) tests/conformance
+
+lowest: $(VENV)/.installed-dev
+	rm -rf $(VENV)/lowest
+	$(BIN)/pip install -q --target $(VENV)/lowest $$($(BIN)/python tools/lowest.py)
+	PYTHONPATH=$(abspath $(VENV))/lowest $(PYTEST)
+
+bench: $(VENV)/.installed-conformance
+	$(BIN)/python -m benchmarks $(TABLES)
+
+generate: $(VENV)/.installed
+	$(BIN)/python -m tools.generate
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/.installed-%: $(VENV)/.installed
+	$(BIN)/pip install -q -e ".[$*]"
+	touch $@
