@@ -140,6 +140,22 @@ CHANNELS_LAST = {
         (3, 3, 3),
         ["conv", "upsample"],
     ),
+    "a PReLU spelt with two ReLUs": (
+        """(float[N,4,5,2] x) => (float[N,4,5,2] y) {
+          p = Relu(x)  m = Neg(x)  n = Relu(m)  s = Mul(slopes, n)  y = Add(p, s) }""",
+        {"slopes": (1, 1, 2)},
+        (4, 5, 2),
+        ["prelu"],
+    ),
+    "a transposed convolution, cut at the end": (
+        """(float[N,4,5,3] x) => (float[N,8,10,2] y)
+          <int64[2] s = {0, 0}, int64[2] e = {-1, -1}, int64[2] a = {1, 2}> {
+          t = Transpose<perm = [0, 3, 1, 2]>(x)  c = ConvTranspose<strides = [2, 2]>(t, w)
+          l = Transpose<perm = [0, 2, 3, 1]>(c)  cut = Slice(l, s, e, a)  y = Add(cut, b) }""",
+        {"w": (3, 2, 3, 3), "b": (2,)},
+        (4, 5, 3),
+        ["conv_transpose"],
+    ),
     "a norm after an activation": (
         """(float[N,4,5,2] x) => (float[N,4,5,6] y) {
           d = MatMul(x, m)  t = Transpose<perm = [0, 3, 1, 2]>(d)  r = Relu(t)
@@ -209,6 +225,20 @@ def test_a_gemm_keeps_its_factors(tmp_path, spec):
     model = save(tmp_path / "net.onnx", text, w=(4, 3), b=(1, 3))
     convspec.import_onnx(model, spec)
     assert_same(model, spec, (4,))
+
+
+@pytest.mark.parametrize("limit", [0, 3])
+def test_tokens_may_be_wrapped_as_keras_does_but_not_changed(limit, tmp_path, spec):
+    text = f"""(int32[N,4] x) => (float[N,4,2] y) <int32 low = {{{limit}}}, int32 step = {{1}}> {{
+      below = Less(x, low)  moved = Add(x, step)  t = Where(below, moved, x)  y = Gather(w, t) }}"""
+    model = save(tmp_path / "net.onnx", text, w=(6, 2))
+    if limit:
+        assert "not the input's own" in errors_of(convspec.import_onnx, model, spec)[0].message
+        return
+    convspec.import_onnx(model, spec)
+    table = numpy_helper.to_array(onnx.load(model).graph.initializer[-1])
+    result = convspec.load(spec).session()(np.array([[5, 0, 2, 2]]))
+    assert np.array_equal(result[0], table[[5, 0, 2, 2]].T)
 
 
 def test_several_outputs_keep_their_names(tmp_path, spec):
@@ -328,6 +358,7 @@ def test_an_input_that_does_not_fit_is_refused(given, code, model, spec):
 def test_a_damaged_or_foreign_file_is_a_bad_model(model, spec, tmp_path):
     whole, broken = model.read_bytes(), tmp_path / "broken.onnx"
     cuts = [whole[:length] for length in range(0, len(whole) - 4, 37)]
+    cuts.append(whole.replace(b"Relu", b"R\xfflu"))
     for content in (*cuts, b"input: [3, 8, 8]\n", b"PK\x03\x04" + bytes(60), b"\x89PNG\r\n"):
         broken.write_bytes(content)
         assert errors_of(convspec.import_onnx, broken, spec)[0].code == "bad-model"

@@ -47,6 +47,7 @@ class Imported(NamedTuple):
         )
 
 
+@np.errstate(all="ignore")
 def import_onnx(
     model: PathLike,
     output: PathLike,

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from convspec import diagnostics
-from convspec.backends.arrays import Weights
+from convspec.backends.arrays import Array, Weights
 from convspec.backends.numpy import Interpreter
 from convspec.capacity import need_memory
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import quoted, shape_text
 from convspec.graph import Graph, Node
 from convspec.importer.layer import FIX_THE_SIZE, Layer
+from convspec.importer.probing import Shape
 from convspec.importer.source import Source
 from convspec.importer.translating import Translation
 from convspec.network import Network
@@ -30,7 +31,7 @@ _INNER_TOLERANCE = 10 * TOLERANCE
 class Comparison(NamedTuple):
     """The largest difference of an output, as a share of its largest value, at one input shape."""
 
-    shape: tuple[int, ...]
+    shape: Shape
     difference: float
 
 
@@ -68,42 +69,56 @@ class Checker:
             feeds[each.name] = np.ascontiguousarray(
                 array, "int32" if "int32" in each.type else None
             )
+        weights = match(graph, weights, str(self.source.path))
         expected = self.engine(feeds)
+        if any(np.isnan(expected[name]).any() for name in self.source.outputs):
+            raise error("bad-model", f"{self.source.path} gives NaN, so it cannot be compared")
         nodes = {scope.path: scope.output for scope in graph.root.walk()}
         inner = {nodes[self.paths[self.translation.views[name].layer]]: name for name in self.inner}
         outputs = dict(zip(self.source.outputs, graph.outputs.values(), strict=True))
         worst = 0.0
-        for node, value in Interpreter(graph, match(graph, weights, str(self.source.path))).trace(
-            inputs
-        ):
+        for node, value in Interpreter(graph, weights).trace(inputs):
             if name := inner.get(node):
                 places = self.translation.views[name].places[probe]
                 fits = value.shape == self.translation.views[name].layer.shapes[probe]
                 gap = difference(value.ravel()[places], expected[name]) if fits else np.inf
-                self._need_within(gap, _INNER_TOLERANCE, node, shape, name)
+                if gap > _INNER_TOLERANCE and gap > 10 * self._rounding(feeds, expected, name):
+                    raise self._failure(gap, _INNER_TOLERANCE, node, shape, name)
             for name in (name for name, output in outputs.items() if output is node):
                 last = name in self.translation.moved
                 gap = difference(np.moveaxis(value, 1, -1) if last else value, expected[name])
-                self._need_within(gap, TOLERANCE, node, shape, name)
+                if gap > TOLERANCE:
+                    amplifies = gap < 10 * self._rounding(feeds, expected, name)
+                    raise self._failure(gap, TOLERANCE, node, shape, name, amplifies)
                 worst = max(worst, gap)
         return Comparison(shape, worst)
 
-    def _need_within(
-        self, gap: float, limit: float, node: Node, shape: tuple[int, ...], name: str
-    ) -> None:
-        if gap > limit:
-            message = (
-                f"the imported spec differs from {self.source.path} at {shape_text(shape)}, so "
-                f"nothing was written"
-            )
-            note = (
-                f"the layer {quoted(node.scope.path)} differs from the model's tensor "
-                f"{quoted(name, 200)} by {gap:.1e} of its largest value; the limit is {limit:.0e}"
-            )
-            raise error("verify-failed", message, notes=[note])
+    def _rounding(
+        self, feeds: Mapping[str, Array], expected: Mapping[str, Array], name: str
+    ) -> float:
+        """How far the model's own tensor moves when its input moves by float32's last bit."""
+        nudged = {
+            key: np.nextafter(array, np.float32(np.inf)) if array.dtype.kind == "f" else array
+            for key, array in feeds.items()
+        }
+        return difference(self.engine(nudged)[name], expected[name])
+
+    def _failure(
+        self, gap: float, limit: float, node: Node, shape: Shape, name: str, amplifies: bool = False
+    ) -> SpecError:
+        message = (
+            f"the imported spec differs from {self.source.path} at {shape_text(shape)}, so nothing "
+            f"was written"
+        )
+        note = (
+            f"the layer {quoted(node.scope.path)} differs from the model's tensor "
+            f"{quoted(name, 200)} by {gap:.1e} of its largest value; the limit is {limit:.0e}"
+        )
+        help = "the model amplifies float32's rounding about this much, as an untrained one may"
+        return error("verify-failed", message, help if amplifies else None, notes=[note])
 
 
-def _graph(spec: diagnostics.Source, shapes: Mapping[str, tuple[int, ...]]) -> Graph:
+def _graph(spec: diagnostics.Source, shapes: Mapping[str, Shape]) -> Graph:
     network = Network(spec, Overrides({}, {name: [*each] for name, each in shapes.items()}), None)
     try:
         return network.graph

@@ -23,6 +23,8 @@ class Draft:
         self.found: dict[tuple[str, bool], Layer | None] = {}
         #: For a tensor whose moved values became a layer, the view that it was before.
         self.pieces: dict[str, View] = {}
+        #: For a tensor made of tokens, their input, and what each possible token has become.
+        self.tokens: dict[str, tuple[Layer, Array]] = {}
         #: For the result of an Expand, the tensor that it broadcasts.
         self.expanded: dict[str, str] = {}
         #: Operators that were translated along with an earlier one.
@@ -47,6 +49,13 @@ class Draft:
         if kind != "pad" and not layer.refusal and layer.options.get("dtype") is None:
             self._first_of_size.setdefault(layer.sizes, layer)
         return layer
+
+    def copy(self, layer: Layer, shapes: list[Shape], options: dict[str, Any]) -> Layer:
+        """The same weights on the same source, with other options."""
+        weights = {**layer.weights}
+        return self.add(
+            layer.kind, layer.operator, layer.sources, shapes, options=options, weights=weights
+        )
 
     def bind(self, operator: Operator, layer: Layer, last: bool = False, output: int = 0) -> None:
         """The operator's result is the layer's, give or take axes of size 1."""

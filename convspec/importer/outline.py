@@ -19,7 +19,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 }
 #: Names that say no more than the kind of a layer with no weights does.
 _GENERIC = re.compile(
-    r"act|activation|activationfn|.*pool(ing)?d?|multiply|concatenate|.*padding.?"
+    r"act|activation|activationfn|.*pool(ing)?d?|multiply|concatenate|.*(padding|sampling|cropping).?"
 )
 
 

@@ -6,6 +6,7 @@ the input's size in the same way.
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from math import prod
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ Axes = tuple[InputAxis, ...]
 USUAL_SIZE = 224
 #: Added to the dynamic axes in turn: odd and even at each stride, and then a multiple of any.
 _GROWTHS = ((1, 3, 1), (6, 13, 7), (32, 64, 32))
+_SHAPES = "(shapes)"
 _DTYPES = {
     onnx.TensorProto.FLOAT: "float32",
     onnx.TensorProto.INT32: "int32",
@@ -65,17 +67,15 @@ class Survey(NamedTuple):
 
 def survey(source: Source, given: Mapping[str, Any]) -> Survey:
     """`given` maps an input's name, or the empty name for the first, to a shape."""
-    shape_of = {name: f"{name} (shape)" for name in source.data}
-    engine = source.engine(
-        [*shape_of.values(), *source.derived],
-        (helper.make_node("Shape", [name], [shape]) for name, shape in shape_of.items()),
-    )
+    tensors = sorted(source.data)
+    engine = source.engine([_SHAPES, *source.derived], _shape_nodes(tensors))
     signature, notes = Signature.of_session(engine.session), list[str]()
     ports = _ports(source, signature, given, notes)
 
     def probe(sizes: Mapping[str, int], batch: int, wanted: Sequence[str]) -> Probe:
         results = _run(engine, ports, sizes, signature.batch or batch)
-        shapes = {name: tuple(results[shape].tolist()) for name, shape in shape_of.items()}
+        sizes_in_turn = iter(results[_SHAPES].tolist())
+        shapes = {name: tuple(takewhile(lambda size: size >= 0, sizes_in_turn)) for name in tensors}
         return Probe(shapes, {name: results[name] for name in wanted})
 
     declared = {axis.name: axis.size for port in ports.values() for axis in port.axes if axis.name}
@@ -99,6 +99,17 @@ def survey(source: Source, given: Mapping[str, Any]) -> Survey:
         notes = ["the model ran at no other size that was tried, so the spec's input is fixed"]
         ports = {name: port._replace(axes=_fixed(port.axes)) for name, port in ports.items()}
     return Survey(ports, probes, signature.labels, notes)
+
+
+def _shape_nodes(tensors: Sequence[str]) -> list[onnx.NodeProto]:
+    """All the shapes as one output, each ended by -1: onnxruntime is slow to give many."""
+    end = helper.make_tensor("(end)", onnx.TensorProto.INT64, [1], [-1])
+    parts = [part for name in tensors for part in (f"{name} (shape)", end.name)]
+    return [
+        helper.make_node("Constant", [], [end.name], value=end),
+        *(helper.make_node("Shape", [name], [f"{name} (shape)"]) for name in tensors),
+        helper.make_node("Concat", parts, [_SHAPES], axis=0),
+    ]
 
 
 def _run(

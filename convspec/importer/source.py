@@ -1,7 +1,7 @@
 """An ONNX file, read as the operators that compute its outputs from its inputs."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -157,12 +157,30 @@ def _read(path: Path) -> onnx.ModelProto:
         raise error("bad-model", f"there is no model file {path}")
     need_memory(5 * path.stat().st_size, f"importing {path}")
     try:
-        return onnx.load(path, format="protobuf", load_external_data=False)
+        proto = onnx.load(path, format="protobuf", load_external_data=False)
     except OSError as problem:
         raise error("bad-model", f"cannot read {path}: {problem.strerror}") from None
     except Exception:  # protobuf's errors depend on its back end.
         help = "export a PyTorch or Keras model to ONNX first"
         raise error("bad-model", f"{path} is not an ONNX model, or is cut short", help) from None
+    if not _has_sound_text(proto):
+        raise error("bad-model", f"{path} is damaged: it has a name that is not UTF-8")
+    return proto
+
+
+def _has_sound_text(message: Any) -> bool:
+    """Protobuf gives bytes for a string that it cannot decode."""
+    for field in message.DESCRIPTOR.fields:
+        if field.type in (field.TYPE_STRING, field.TYPE_MESSAGE):
+            value = getattr(message, field.name)
+            if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+                values = value
+            else:
+                values = [value] if message.HasField(field.name) else []
+            is_sound = _has_sound_text if field.message_type else lambda text: isinstance(text, str)
+            if not all(map(is_sound, values)):
+                return False
+    return True
 
 
 def _spell_out_erfc(graph: onnx.GraphProto) -> None:

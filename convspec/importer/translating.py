@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from convspec import limits
-from convspec.diagnostics import SpecError
+from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import count, quoted
 from convspec.importer import layouts
 from convspec.importer.draft import Draft
 from convspec.importer.layer import Layer, View, needed
-from convspec.importer.operators import TRANSLATORS
+from convspec.importer.operators import TRANSLATORS, tokens
 from convspec.importer.probing import Survey
 from convspec.importer.source import Operator, Source
 
@@ -81,11 +81,18 @@ def _translate(draft: Draft, survey: Survey, channels_last: bool) -> Translation
             draft.shapes(name, last),
             options=options | ({"dtype": "int64"} if port.is_tokens else {}),
         )
-        draft.bind(operator, layer, last)
+        if port.is_tokens:
+            tokens.start(draft, name, layer)
+        else:
+            draft.bind(operator, layer, last)
     for operator in draft.source.operators:
-        if operator not in draft.taken:
+        if any(name in draft.tokens for name in operator.inputs):
+            tokens.translate(draft, operator)
+        elif operator not in draft.taken:
             _need_only_first_result(draft, operator)
             TRANSLATORS[operator.type](draft, operator)
+    for name in draft.tokens.keys() & draft.source.outputs:
+        raise error("unsupported-operator", f"the output {quoted(name)} is made of tokens")
     found = {name: layouts.natural(draft, name) for name in draft.source.outputs}
     outputs = {name: layer for name, (layer, _) in found.items()}
     layers = needed(draft.layers, outputs.values())

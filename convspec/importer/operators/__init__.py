@@ -10,11 +10,14 @@ from convspec.importer.operators import (
     normalising,
     reducing,
     resizing,
+    tokens,
+    transposed,
     windowed,
 )
 from convspec.importer.source import Operator
 
 TRANSLATORS: dict[str, Callable[[Draft, Operator], None]] = {
+    **dict.fromkeys(tokens.ARITHMETIC, tokens.elsewhere),
     **dict.fromkeys(elementwise.BINARY, elementwise.binary),
     **dict.fromkeys(elementwise.UNARY, elementwise.unary),
     **dict.fromkeys(reducing.REDUCTIONS, reducing.reduction),
@@ -30,7 +33,7 @@ TRANSLATORS: dict[str, Callable[[Draft, Operator], None]] = {
     "Cast": moving.cast,
     "Concat": moving.concat,
     "Conv": windowed.conv,
-    "ConvTranspose": windowed.conv_transpose,
+    "ConvTranspose": transposed.conv_transpose,
     "Expand": moving.expand,
     "Gather": moving.gather,
     "GroupNormalization": normalising.group_norm,

@@ -66,7 +66,7 @@ def _curves() -> Array:
 
 def _activation(draft: Draft, origin: Layer, steps: list[Layer]) -> Layer | None:
     if any(array.size > 1 for step in steps for array in step.weights.values()):
-        return None
+        return _prelu(draft, origin, steps)
     curve, last = _compute(origin, steps, _GRID), steps[-1]
     close = np.abs(_curves() - curve) <= _TOLERANCE * np.maximum(np.abs(_curves()), 1)
     for name in np.array(_FUNCTIONS)[close.all((1, 2))].tolist():
@@ -82,6 +82,19 @@ def _activation(draft: Draft, origin: Layer, steps: list[Layer]) -> Layer | None
             "leaky_relu", last.operator, [origin], origin.shapes, options={"slope": slope}
         )
     return None
+
+
+def _prelu(draft: Draft, origin: Layer, steps: list[Layer]) -> Layer | None:
+    """Keras's is relu(x) - slopes × relu(-x)."""
+    if [step.kind for step in steps if step.kind != "affine"] != ["relu", "relu", steps[-1].kind]:
+        return None
+    curves = _compute(origin, steps, _GRID)
+    slopes = curves[0] / _GRID[0]
+    if not _is_near(curves, np.where(_GRID > 0, _GRID, _GRID * slopes)):
+        return None
+    return draft.add(
+        "prelu", steps[-1].operator, [origin], origin.shapes, weights={"weight": slopes}
+    )
 
 
 def _normalisation(draft: Draft, origin: Layer, steps: list[Layer]) -> Layer | None:

@@ -5,7 +5,7 @@ import numpy as np
 from convspec.importer import layouts
 from convspec.importer.draft import Draft
 from convspec.importer.layer import Layer, View, amounts, one_or_each
-from convspec.importer.operators import windowed
+from convspec.importer.operators import transposed, windowed
 from convspec.importer.probing import Shape
 
 
@@ -20,7 +20,7 @@ def cropped(draft: Draft, view: View) -> tuple[Layer, bool] | None:
             places[:, :, *map(slice, starts, np.add(starts, goal.shape[2:]))]
             for places, goal in zip(draft.places(layer.shapes), wanted, strict=True)
         ]
-        if layouts.same(boxes, wanted):
+        if [each.shape for each in wanted] != layer.shapes and layouts.same(boxes, wanted):
             found = _crop(draft, view, starts, [each.shape for each in wanted])
             return (found, last) if found else None
     return None
@@ -32,12 +32,14 @@ def _crop(draft: Draft, view: View, starts: list[int], shapes: list[Shape]) -> L
         tuple(size - start - kept for size, start, kept in zip(whole, starts, part, strict=True))
         for whole, part in zip(layer.sizes, sizes, strict=True)
     }
-    like = draft.of_size(sizes)
-    if layer.kind == "conv_transpose" and len(ends) > 1 and like and not any(starts):
-        return windowed.transposed_like(draft, layer, like, shapes)
+    like, is_transposed = draft.of_size(sizes), layer.kind == "conv_transpose" and not layer.like
+    if is_transposed and len(ends) > 1 and like and not any(starts):
+        return transposed.cut_like(draft, layer, like, shapes)
     if len(ends) > 1:
         return None
     cuts = list(zip(starts, ends.pop(), strict=True))
+    if is_transposed:
+        return transposed.cropped_more(draft, layer, cuts, shapes)
     if less_padded := windowed.less_padded(draft, layer, cuts, shapes):
         return less_padded
     if len(set(sizes)) > 1:

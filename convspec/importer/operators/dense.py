@@ -1,4 +1,4 @@
-"""Matrix products and embeddings."""
+"""Matrix products."""
 
 from math import prod
 
@@ -60,19 +60,3 @@ def _flat(draft: Draft, operator: Operator) -> tuple[Layer, Array | None]:
         return layouts.settle(draft, operator.inputs[0], False), None
     layer = view.layer
     return draft.add("flatten", view.mover, [layer], flat) if layer.rank else layer, order
-
-
-def embedding(draft: Draft, operator: Operator) -> None:
-    table, view = draft.constant(operator, 0), draft.view(operator, 1)
-    is_input = "dtype" in view.layer.options and layouts.is_plain(draft, view, False)
-    if table.ndim != 2 or operator.attributes.get("axis", 0) or not is_input:
-        raise operator.refuse("only an input's tokens can be looked up, in the rows of a table")
-    layer = draft.add(
-        "embedding",
-        operator,
-        [view.layer],
-        draft.shapes(operator.output, last=True),
-        options={"tokens": table.shape[0], "channels": table.shape[1]},
-        weights={"weight": table},
-    )
-    draft.bind(operator, layer, last=True)

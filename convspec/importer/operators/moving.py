@@ -10,7 +10,7 @@ from convspec.backends.arrays import Array
 from convspec.importer import layouts
 from convspec.importer.draft import Draft
 from convspec.importer.layer import Layer, View, amounts, as_pairs
-from convspec.importer.operators import cropping, dense, reducing
+from convspec.importer.operators import cropping, reducing
 from convspec.importer.source import Operator
 
 #: Takes the places and the index of their probe.
@@ -23,7 +23,10 @@ def move(draft: Draft, operator: Operator, how: Move, output: int = 0, picks: bo
     def attempt(view: View) -> bool:
         places = [how(each, index) for index, each in enumerate(view.places)]
         moved = draft.views[operator.outputs[output]] = View(view.layer, places, operator)
-        found = layouts.rearranged(draft, moved) or (picks and cropping.cropped(draft, moved))
+        ways = [layouts.rearranged, cropping.cropped][: 1 + picks]
+        # A transposed convolution takes even a centred crop into its own padding.
+        ways = ways[::-1] if view.layer.kind == "conv_transpose" else ways
+        found = next(filter(None, (way(draft, moved) for way in ways)), None)
         if found:
             draft.bind(operator, *found, output)
         if found and picks:
@@ -49,9 +52,7 @@ def identity(draft: Draft, operator: Operator) -> None:
 
 
 def cast(draft: Draft, operator: Operator) -> None:
-    kinds = onnx.TensorProto
-    tokens = "dtype" in draft.view(operator).layer.options
-    if operator.attributes["to"] not in ((kinds.INT32, kinds.INT64) if tokens else (kinds.FLOAT,)):
+    if operator.attributes["to"] != onnx.TensorProto.FLOAT:
         raise operator.refuse("a spec computes in float32, and takes integers only as tokens")
     identity(draft, operator)
 
@@ -77,9 +78,7 @@ def tile(draft: Draft, operator: Operator) -> None:
 
 
 def gather(draft: Draft, operator: Operator) -> None:
-    if operator.inputs[0] not in draft.views:
-        dense.embedding(draft, operator)
-    elif not reducing.adaptive_pool(draft, operator):
+    if not reducing.adaptive_pool(draft, operator):
         cells, axis = draft.values(operator, 1), operator.attributes.get("axis", 0)
         move(draft, operator, lambda x, probe: x.take(cells[probe], axis), picks=True)
 

@@ -21,7 +21,7 @@ _WORDS: tuple[PaddingWord, ...] = ("same_upper", "causal", "full")
 
 def conv(draft: Draft, operator: Operator) -> None:
     weight = draft.constant(operator, 1)
-    site, bare = _site(draft, operator, weight.shape[2:])
+    site, bare = sliding(draft, operator, weight.shape[2:])
     source, pads = site.source, _pads(operator, site, bare)
     mode = source.options.get("mode", "zeros")
     attempts = [(source, pads, "zeros")]
@@ -36,39 +36,13 @@ def conv(draft: Draft, operator: Operator) -> None:
             if _agree(windows, source, pads, site.shapes):
                 options = {"padding": padding}
                 options |= {} if mode == "zeros" else {"padding_mode": mode}
-                _filters(draft, operator, site._replace(source=source), bare, weight, options)
+                add_filters(draft, operator, site._replace(source=source), bare, weight, options)
                 return
     raise operator.refuse("its padding follows the size in a way that no word does", FIX_THE_SIZE)
 
 
-def conv_transpose(draft: Draft, operator: Operator) -> None:
-    weight, attributes = draft.constant(operator, 1), operator.attributes
-    site, bare = _site(draft, operator, weight.shape[2:])
-    rank, rule = weight.ndim - 2, attributes.get("auto_pad", "NOTSET")
-    extras = site.kept(attributes.get("output_padding", [0] * rank))
-    befores = site.kept(attributes.get("pads", [0] * rank))
-    sizes = zip(bare, site.source.sizes[0], site.shapes[0][2:], strict=True)
-    cuts = [window.extent(size) - output for window, size, output in sizes]
-    if rule.startswith("SAME") or "output_shape" in attributes:
-        totals = [max(cut + extra, 0) for cut, extra in zip(cuts, extras, strict=True)]
-        befores = [(total + (rule != "SAME_UPPER")) // 2 for total in totals]
-    pairs = [(before, cut - before) for before, cut in zip(befores, cuts, strict=True)]
-    spare = [before - after for before, after in pairs]
-    if all(0 <= cells <= w.largest_output_padding for cells, w in zip(spare, bare, strict=True)):
-        options = {"padding": one_or_each(befores), "output_padding": one_or_each(spare)}
-    elif pairs == [window.cropped("same_upper")[3:5] for window in bare]:
-        options = {"padding": "same_upper"}
-    else:
-        options = {
-            "padding": amounts((before, max(after, 0)) for before, after in pairs),
-            "output_padding": one_or_each(max(-after, 0) for _, after in pairs),
-        }
-    options = {key: value for key, value in options.items() if value}
-    _filters(draft, operator, site, bare, weight, options)
-
-
 def pool(draft: Draft, operator: Operator) -> None:
-    site, bare = _site(draft, operator, operator.attributes["kernel_shape"])
+    site, bare = sliding(draft, operator, operator.attributes["kernel_shape"])
     source, pads, largest = site.source, _pads(operator, site, bare), operator.type == "MaxPool"
     if not largest and any(window.dilation > 1 for window in bare):
         raise operator.refuse("an average pool has no dilation")
@@ -106,50 +80,29 @@ def less_padded(draft: Draft, layer: Layer, cuts: Pairs, shapes: list[Shape]) ->
     pads = np.broadcast_to(as_pairs(padding, layer.rank) - cuts, (len(shapes), layer.rank, 2))
     if pads.min() < 0:
         return None
-    dilations = np.broadcast_to(layer.options["dilation"], layer.rank).tolist()
-    kernel = layer.weights["weight"].shape[2:]
-    bare = [Window(size, 1, dilation) for size, dilation in zip(kernel, dilations, strict=True)]
-    for padding, windows in _paddings(layer.operator, bare, pads):
+    for padding, windows in _paddings(layer.operator, bare_windows(layer), pads):
         if _agree(windows, layer.sources[0], pads, shapes):
-            return _copy(draft, layer, shapes, layer.options | {"padding": padding})
+            return draft.copy(layer, shapes, layer.options | {"padding": padding})
     return None
 
 
-def transposed_like(draft: Draft, layer: Layer, like: Layer, shapes: list[Shape]) -> Layer | None:
-    """The longest result of a transposed convolution, cut to the size of another tensor."""
-    options, rank = dict(layer.options), layer.rank
-    if isinstance(options["padding"], str):
-        pads = as_pairs(np.reshape(layer.operator.attributes["pads"], (2, rank)).T, rank)
-    else:
-        pads = as_pairs(options["padding"], rank)
-    longest = np.maximum(options["stride"], options["dilation"]) - 1
-    pads[:, 1] += longest - np.array(options.pop("output_padding", 0))
-    if pads.min() < 0:
-        return None
-    copy = _copy(draft, layer, shapes, options | {"padding": amounts(pads.tolist())})
-    copy.like = like
-    return copy
-
-
-def _copy(draft: Draft, layer: Layer, shapes: list[Shape], options: dict[str, Any]) -> Layer:
-    return draft.add(
-        layer.kind,
-        layer.operator,
-        layer.sources,
-        shapes,
-        options=options,
-        weights={**layer.weights},
+def bare_windows(layer: Layer) -> list[Window]:
+    """A convolution's windows, without their padding."""
+    keys = ("kernel", "stride", "dilation")
+    axes = zip(
+        *(np.broadcast_to(layer.options[key], layer.rank).tolist() for key in keys), strict=True
     )
+    return [Window(*axis) for axis in axes]
 
 
-def _site(draft: Draft, operator: Operator, kernel: Sequence[int]) -> tuple[Plane, list[Window]]:
+def sliding(draft: Draft, operator: Operator, kernel: Sequence[int]) -> tuple[Plane, list[Window]]:
     ones = [1] * len(kernel)
     strides, dilations = (operator.attributes.get(key, ones) for key in ("strides", "dilations"))
     site = plane(draft, operator, lambda axis: kernel[axis] == 1)
     return site, site.kept([Window(*axis) for axis in zip(kernel, strides, dilations, strict=True)])
 
 
-def _filters(
+def add_filters(
     draft: Draft,
     operator: Operator,
     site: Plane,
