@@ -91,12 +91,12 @@ def exercise(net):
 @MORE
 @given(
     st.sampled_from(SEEDS),
-    st.lists(st.tuples(st.floats(0, 1, exclude_max=True), TOKENS), max_size=4),
+    st.lists(st.tuples(st.sampled_from(range(2000)), TOKENS), max_size=4),
 )
 def test_edited_specs(seed, edits):
     tokens = list(seed)
     for place, token in edits:
-        tokens[int(place * len(tokens))] = token
+        tokens[place % len(tokens)] = token
     exercise(Network(Source("fuzz", "".join(tokens)), Overrides(), None))
 
 

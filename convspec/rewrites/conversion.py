@@ -28,13 +28,13 @@ def convert(
 
 def work_to_convert(shape: tuple[int, ...], source: Layout, target: Layout) -> Work:
     if isinstance(source, Rows) and isinstance(target, Rows):
-        return Work(values=2 * prod(shape), nodes=2, stored=4 * sum(shape[1:]))
+        return Work(values=prod(shape), nodes=1, stored=4 * sum(shape[1:]))
     work = phases.work_to_convert(
         shape,
         None if isinstance(source, Rows) else source,
         None if isinstance(target, Rows) else target,
     )
     if isinstance(source, Rows) or isinstance(target, Rows):
-        passes = _PASSES_TO_CHANGE_FAMILY + 2 * (isinstance(target, Rows) and target.is_tiled)
+        passes = _PASSES_TO_CHANGE_FAMILY + (isinstance(target, Rows) and target.is_tiled)
         work = work.plus(Work(values=passes * prod(shape), nodes=5, stored=4 * sum(shape[1:])))
     return work

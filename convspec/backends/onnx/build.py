@@ -20,7 +20,7 @@ class Settings(NamedTuple):
     metadata: Mapping[str, str] = {}
 
     def emitter(self, graph: Graph) -> Emitter:
-        return Emitter(self.opset, self.half, [*graph.inputs, *graph.outputs])
+        return Emitter(self.opset, self.half, [*graph.inputs, *graph.outputs], self.batch)
 
 
 def portable_model(graph: Graph, weights: Weights, settings: Settings) -> Model:

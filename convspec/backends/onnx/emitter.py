@@ -24,10 +24,15 @@ class Emitter:
     """Tensors are passed by name. A number or a list given as an input becomes a constant."""
 
     def __init__(
-        self, opset: int = DEFAULT_OPSET, half: bool = False, reserved: Sequence[str] = ()
+        self,
+        opset: int = DEFAULT_OPSET,
+        half: bool = False,
+        reserved: Sequence[str] = (),
+        batch: int | None = None,
     ) -> None:
         self.opset = opset
         self.half = half
+        self.batch = batch
         self.layer = ""
         self.nodes: list[Emitted] = []
         self.constants: dict[str, Array] = {}

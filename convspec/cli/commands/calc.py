@@ -34,7 +34,9 @@ def configure(parser: ArgumentParser) -> None:
     for flags, help in _OPTIONS.items():
         parser.add_argument(*flags, metavar="N", help=help)
     parser.add_argument("--ceil-mode", action="store_const", const=True, help="for a pool")
-    parser.add_argument("--no-bias", dest="bias", action="store_const", const=False)
+    parser.add_argument(
+        "--no-bias", dest="bias", action="store_const", const=False, help="count no bias"
+    )
     parser.add_argument(
         "--output-size", "--to", metavar="SIZE", help="list the settings that reach this size"
     )

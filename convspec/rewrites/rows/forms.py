@@ -198,5 +198,5 @@ def _max_pool(
     sizes = step.inputs[0].shape[1:]
     return emit(
         "Max",
-        *(reads.gather(emit, inputs[0], sizes, wanted, zeros=True) for wanted in product(*taps)),
+        *(reads.gather(emit, inputs[0], sizes, wanted, zeros=1) for wanted in product(*taps)),
     )

@@ -63,10 +63,10 @@ class Rows(NamedTuple):
         x: str,
         sizes: Sequence[int],
         wanted: Sequence[Array],
-        zeros: bool = False,
+        zeros: int = 0,
     ) -> str:
         """The rows at `wanted`, which is [place, tile] for each axis, in this family's order.
-        Positions out of range read zeros, and `zeros` adds the last row too. The index is a sum
+        Positions out of range read zeros, and `zeros` more rows of them follow. The index is a sum
         over the axes, which the runtime folds, so that the file holds only the short parts."""
         rank, zero = len(sizes), self.zero_row(sizes)
         tile_step, place_step, index = 1, self.tiles(sizes), None
@@ -85,8 +85,4 @@ class Rows(NamedTuple):
             index = emit("Add", index, part) if index else emit.constant(part)
             tile_step, place_step = tile_step * tiling.count(sizes[axis]), place_step * tiling.size
         index = emit.reshape(emit("Min", index, np.int32(zero)), -1)
-        return emit(
-            "Gather",
-            x,
-            emit("Concat", index, np.array([zero], np.int32), axis=0) if zeros else index,
-        )
+        return emit("Gather", x, emit("Pad", index, [0, zeros], np.int32(zero)) if zeros else index)
