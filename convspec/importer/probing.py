@@ -29,7 +29,7 @@ Axes = tuple[InputAxis, ...]
 USUAL_SIZE = 224
 #: Added to the dynamic axes in turn: odd and even at each stride, and then a multiple of any.
 _GROWTHS = ((1, 3, 1), (6, 13, 7), (32, 64, 32))
-_SHAPES = "(shapes)"
+_SHAPES_IN_AN_OUTPUT = 64
 _DTYPES = {
     onnx.TensorProto.FLOAT: "float32",
     onnx.TensorProto.INT32: "int32",
@@ -67,14 +67,18 @@ class Survey(NamedTuple):
 
 def survey(source: Source, given: Mapping[str, Any]) -> Survey:
     """`given` maps an input's name, or the empty name for the first, to a shape."""
-    tensors = sorted(source.data)
-    engine = source.engine([_SHAPES, *source.derived], _shape_nodes(tensors))
+    tensors = [each.name for each in source.inputs]
+    tensors += [name for operator in source.operators for name in operator.outputs if name]
+    # onnxruntime starts from the last output, so in this order it can let each tensor go early.
+    tensors.reverse()
+    nodes, groups = _shape_nodes(tensors)
+    engine = source.engine([*groups, *source.derived], nodes)
     signature, notes = Signature.of_session(engine.session), list[str]()
     ports = _ports(source, signature, given, notes)
 
     def probe(sizes: Mapping[str, int], batch: int, wanted: Sequence[str]) -> Probe:
         results = _run(engine, ports, sizes, signature.batch or batch)
-        sizes_in_turn = iter(results[_SHAPES].tolist())
+        sizes_in_turn = (size for group in groups for size in results[group].tolist())
         shapes = {name: tuple(takewhile(lambda size: size >= 0, sizes_in_turn)) for name in tensors}
         return Probe(shapes, {name: results[name] for name in wanted})
 
@@ -101,15 +105,18 @@ def survey(source: Source, given: Mapping[str, Any]) -> Survey:
     return Survey(ports, probes, signature.labels, notes)
 
 
-def _shape_nodes(tensors: Sequence[str]) -> list[onnx.NodeProto]:
-    """All the shapes as one output, each ended by -1: onnxruntime is slow to give many."""
+def _shape_nodes(tensors: Sequence[str]) -> tuple[list[onnx.NodeProto], list[str]]:
+    """Nodes that give these tensors' shapes, each ended by -1, and the outputs that hold them.
+    onnxruntime takes quadratic time both with an output for each and with one for all."""
     end = helper.make_tensor("(end)", onnx.TensorProto.INT64, [1], [-1])
-    parts = [part for name in tensors for part in (f"{name} (shape)", end.name)]
-    return [
-        helper.make_node("Constant", [], [end.name], value=end),
-        *(helper.make_node("Shape", [name], [f"{name} (shape)"]) for name in tensors),
-        helper.make_node("Concat", parts, [_SHAPES], axis=0),
-    ]
+    nodes, outputs = [helper.make_node("Constant", [], [end.name], value=end)], []
+    for start in range(0, len(tensors), _SHAPES_IN_AN_OUTPUT):
+        group = tensors[start : start + _SHAPES_IN_AN_OUTPUT]
+        nodes += [helper.make_node("Shape", [name], [f"{name} (shape)"]) for name in group]
+        parts = [part for name in group for part in (f"{name} (shape)", end.name)]
+        outputs.append(f"(shapes {start})")
+        nodes.append(helper.make_node("Concat", parts, outputs[-1:], axis=0))
+    return nodes, outputs
 
 
 def _run(
