@@ -26,7 +26,7 @@ conformance: $(VENV)/.installed-conformance
 lowest: $(VENV)/.installed-dev
 	rm -rf $(VENV)/lowest
 	$(BIN)/pip install -q --target $(VENV)/lowest $$($(BIN)/python tools/lowest.py)
-	PYTHONPATH=$(abspath $(VENV))/lowest $(PYTEST)
+	PYTHONPATH=$(abspath $(VENV))/lowest PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTEST) -p xdist.plugin
 
 bench: $(VENV)/.installed-conformance
 	$(BIN)/python -m benchmarks $(TABLES)

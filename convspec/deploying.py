@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -11,12 +12,14 @@ from convspec.analysis import memory
 from convspec.analysis.checker import Checked
 from convspec.backends.arrays import Array, Weights
 from convspec.capacity import need_memory
-from convspec.diagnostics import Span, SpecError, error
-from convspec.diagnostics.wording import byte_size, choices
+from convspec.diagnostics import SpecError, error
+from convspec.diagnostics.wording import choices, written_files
 from convspec.files import PathLike
 from convspec.graph import FixedFilter
 from convspec.runtime.session import Session
 from convspec.runtime.signature import Signature
+from convspec.spec.fields import optional_count
+from convspec.spec_files import SpecFiles
 from convspec.weights import matching, reading
 from convspec.weights.reading import WeightsSource
 
@@ -36,23 +39,15 @@ class Compiled(NamedTuple):
     tuning: "Tuning | None"
 
     def __str__(self) -> str:
-        lines = [f"wrote {path} ({byte_size(path.stat().st_size)})" for path in self.files]
+        lines = written_files(self.files)
         return "\n".join([str(self.tuning)] * bool(self.tuning) + lines)
 
 
 class Deployment:
-    """`folder` is where the spec's own paths start."""
-
-    def __init__(self, checked: Checked, folder: Path) -> None:
+    def __init__(self, checked: Checked, files: SpecFiles) -> None:
         self.graph = checked.graph
-        self.document = checked.document
-        self.folder = folder
-
-    def named_by_spec(self, key: Literal["weights", "labels"]) -> PathLike | None:
-        written: str | None = getattr(self.document.header, key, None)
-        if not written or written.startswith("hf://"):
-            return written or None
-        return self.folder / os.path.expanduser(written)
+        self.is_cut = bool(checked.document.overrides.outputs)
+        self.files = files
 
     def weights(
         self,
@@ -61,23 +56,17 @@ class Deployment:
         seed: int = 0,
         skip: Sequence[str] = (),
     ) -> dict[str, Array]:
-        fixed = [
-            vars(node.op)["weight"]
-            for node in self.graph.live
-            if isinstance(vars(node.op).get("weight"), FixedFilter)
-        ]
-        needed = memory.weight_bytes(self.graph) + sum(
-            4 * np.prod(each.shape, dtype=float) for each in fixed
-        )
+        fixed = [node.weight for node in self.graph.live if isinstance(node.weight, FixedFilter)]
+        needed = memory.weight_bytes(self.graph) + sum(4 * prod(each.shape) for each in fixed)
         need_memory(2 * needed, "this network")
         if random:
             if source is not None:
                 raise error("conflicting-options", "weights and random weights cannot both be used")
             from convspec.weights.initialise import random_weights
 
-            return random_weights(self.graph, seed)
-        span = self._span("weights" if source is None else "layers")
-        source = self.named_by_spec("weights") if source is None else source
+            return random_weights(self.graph, optional_count(seed, "seed", 0) or 0)
+        span = self.files.span("weights" if source is None else None)
+        source = self.files.weights if source is None else source
         if source is None and not self.graph.owners:
             return {}
         if source is None:
@@ -96,18 +85,18 @@ class Deployment:
         except SpecError as problem:
             raise problem.at(span) from None
 
-    def signature(self, batch: int | None, labels: PathLike | None) -> Signature:
+    def signature(self, batch: int | None, labels: PathLike | Sequence[str] | None) -> Signature:
         from convspec.runtime.labels import read_labels
 
-        path = labels or self.named_by_spec("labels")
-        if not path or (not labels and self.document.overrides.outputs):
+        path = labels or (None if self.is_cut else self.files.labels)
+        if not path:
             return Signature.of_graph(self.graph, batch)
         try:
             if not labels:
-                self._refuse_private_file(Path(os.path.realpath(path)))
-            names = read_labels(Path(path), [node.shape[0] for node in self.graph.outputs.values()])
+                self.files.refuse_private_labels()
+            names = read_labels(path, [node.shape[0] for node in self.graph.outputs.values()])
         except SpecError as problem:
-            raise problem.at(None if labels else self._span("labels")) from None
+            raise problem.at(None if labels else self.files.span("labels")) from None
         return Signature.of_graph(self.graph, batch, names)
 
     def model(
@@ -150,15 +139,13 @@ class Deployment:
         progress: bool,
     ) -> Session:
         _need_one_of("backend", backend, ("onnxruntime", "numpy"))
-        _need_one_of(
-            f"dtype of the {backend} backend",
-            np.dtype(dtype).name,
-            ("float32", "float64")[: 1 + (backend == "numpy")],
-        )
+        dtypes = ("float32", "float64") if backend == "numpy" else ("float32",)
+        _need_one_of(f"dtype of the {backend} backend", np.dtype(dtype).name, dtypes)
         if backend == "numpy":
             from convspec.backends.numpy import Interpreter
 
             _need_one_of("provider of the numpy backend", provider, ("cpu",))
+            _need_one_of("target of the numpy backend", target, ("portable",))
             return Session(
                 signature,
                 Interpreter(self.graph, weights, dtype),
@@ -171,24 +158,6 @@ class Deployment:
         check_provider(provider)
         model, _ = self.model(weights, signature, target, threads=threads, progress=progress)
         return Session(signature, engine_for(model, provider, threads), sources)
-
-    def _refuse_private_file(self, path: Path) -> None:
-        """Labels go into the model, so a stranger's spec must not be able to pick just any file."""
-        folder = self.folder.resolve()
-        beside = path.is_relative_to(folder) and not any(
-            part.startswith(".") for part in path.relative_to(folder).parts
-        )
-        if not beside and path.suffix.lower() != ".txt":
-            message = "a spec's labels must be a .txt file, or a visible file in the spec's folder"
-            raise error(
-                "bad-labels", message, "to use this file all the same, pass it with `--labels`"
-            )
-
-    def _span(self, key: str) -> Span:
-        entries = self.document.entries
-        return (
-            entries[key].span if key in entries and key != "layers" else entries["layers"].key.span
-        )
 
 
 def _need_one_of(what: str, value: str, allowed: Sequence[str]) -> None:

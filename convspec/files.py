@@ -41,6 +41,13 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as problem:
+        raise error("cannot-write", f"cannot make the folder {path}: {problem.strerror}") from None
+
+
 def check_output(output: PathLike, inputs: Iterable[object] = (), replace: bool = True) -> Path:
     """The output's path, checked before any work is done. `inputs` may hold things that are not
     paths. Without `replace` an existing file is kept, since it may have been edited by hand."""

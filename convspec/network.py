@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from convspec.analysis import checker
-from convspec.diagnostics import Diagnostic, Source, SpecError
+from convspec.diagnostics import Diagnostic, Source, SpecError, error
 from convspec.files import PathLike, check_output, write_text
 from convspec.graph import Graph
 from convspec.spec import yaml_reader
 from convspec.spec.document import Overrides
+from convspec.spec.fields import optional_count
+from convspec.spec_files import SpecFiles
 
 if TYPE_CHECKING:
     from convspec.analysis.sizes import Sizes
@@ -54,7 +56,8 @@ def load(
 
 class Network:
     """Made by `load`. `weights` is a path, `hf://OWNER/REPO`, or a mapping of arrays or tensors,
-    and defaults to the spec's. `random_weights` uses ones made from `seed` instead."""
+    and, where a model is built or run, defaults to the spec's. `random_weights` uses ones made from
+    `seed` instead."""
 
     def __init__(self, source: Source, overrides: Overrides, path: Path | None) -> None:
         self.source = source
@@ -92,7 +95,7 @@ class Network:
     def summary(self, batch: int = 1) -> "Summary":
         from convspec.analysis.summary import Summary
 
-        return Summary(self.graph, batch)
+        return Summary(self.graph, optional_count(batch, "batch") or 1)
 
     def sizes(self) -> "Sizes":
         """The input sizes that work with the same weights, even if the declared one does not."""
@@ -111,7 +114,7 @@ class Network:
         batch: int | None = None,
         opset: int | None = None,
         precision: "Precision" = "float32",
-        labels: PathLike | None = None,
+        labels: PathLike | Sequence[str] | None = None,
         threads: int | None = None,
         progress: bool = False,
     ) -> "Compiled":
@@ -121,6 +124,10 @@ class Network:
 
         deployment = self._deployment()
         path = check_output(output, self._sources(weights, labels))
+        if path.is_file() and path.suffix.lower() not in (".onnx", ""):
+            raise error(
+                "cannot-write", f"{path} exists, and is not a model", "end the name in .onnx"
+            )
         signature = deployment.signature(batch, labels)
         arrays = deployment.weights(weights, random_weights, seed)
         model, tuning = deployment.model(
@@ -145,7 +152,7 @@ class Network:
         target: "Target" = "portable",
         batch: int | None = None,
         dtype: str = "float32",
-        labels: PathLike | None = None,
+        labels: PathLike | Sequence[str] | None = None,
         threads: int | None = None,
         progress: bool = False,
     ) -> "Session":
@@ -158,17 +165,27 @@ class Network:
         )
 
     def run(
-        self, *data: PathLike, output: PathLike | None = None, **session: Any
+        self,
+        *data: PathLike | Sequence[PathLike],
+        output: PathLike | None = None,
+        top: int | None = None,
+        force: bool = False,
+        **session: Any,
     ) -> "list[Result]":
         """The result of each sample in these files and folders; none, if they go to `output`.
         Files that cannot be used are raised at the end. Other keywords are `session`'s."""
         from convspec.runtime.running import Run
 
-        run, results = Run(self.session(**session), data), []
+        files = [
+            file
+            for each in data
+            for file in ([each] if isinstance(each, str | os.PathLike) else each)
+        ]
+        run, results = Run(self.session(**session), files), []
         if output is None:
             results = list(run)
         else:
-            run.write(output)
+            run.write(output, top, force)
         if run.problems:
             raise SpecError(run.problems)
         return results
@@ -195,6 +212,12 @@ class Network:
         deployment = self._deployment()
         arrays = deployment.weights(weights, random_weights, seed)
         if onnx is not None:
+            if batch or target != "portable":
+                message = (
+                    f"a target or a batch applies to a fresh compile, and {onnx} is already "
+                    f"compiled"
+                )
+                raise error("conflicting-options", message)
             return Verifier(self.graph, arrays, Path(onnx), provider, onnx_normalized).verify(seed)
         with on_disk(
             deployment.model(arrays, Signature.of_graph(self.graph, batch), target)[0]
@@ -224,7 +247,7 @@ class Network:
         with on_disk(
             deployment.model(arrays, signature, target, threads=threads, progress=progress)[0]
         ) as path:
-            return bench(path, batch, threads, provider, seconds)
+            return bench(path, signature.batch, threads, provider, seconds)
 
     def torch(self, output: PathLike | None = None, *, force: bool = False) -> str:
         """The source of a standalone `nn.Module`, class `Net`, also written to `output`."""
@@ -298,13 +321,12 @@ class Network:
     def _deployment(self) -> "Deployment":
         from convspec.deploying import Deployment
 
-        return Deployment(self._sound(), self.path.parent if self.path else Path())
+        return Deployment(self._sound(), self._files(self._sound()))
+
+    def _files(self, checked: checker.Checked) -> SpecFiles:
+        return SpecFiles(checked.document, self.path.parent if self.path else Path())
 
     def _sources(self, *given: object) -> tuple[object, ...]:
         """Every file that a command reads or the spec names, and so must not write."""
-        header = self._checked and self._checked.document.header
-        folder = self.path.parent if self.path else Path()
-        named = (
-            [folder / each for each in (header.weights, header.labels) if each] if header else []
-        )
-        return (self.path, *given, *named)
+        files = self._checked and self._files(self._checked)
+        return (self.path, *given, *((files.weights, files.labels) if files else ()))

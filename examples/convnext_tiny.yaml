@@ -7,7 +7,7 @@ input: {shape: [3, 224, 224], mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0
 blocks:
   norm:
     inline: true
-    layers: [layer_norm: {eps: 1e-6}]
+    layers: [layer_norm: {eps: 0.000001}]
   convnext:
     args: {drop: null}
     layers:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import openvino
 import pytest
 
 import convspec
@@ -123,7 +124,6 @@ def test_a_spec_cannot_copy_a_private_file_into_the_model(tmp_path):
     ],
 )
 def test_openvino_agrees(name, target, tmp_path):
-    openvino = pytest.importorskip("openvino")
     net = example(name, **LIGHTER.get(name, {"input": "192x28x28"} if target == "cpu" else {}))
     net.compile(tmp_path / "m.onnx", random_weights=True, target=target)
     feeds = random_inputs(net.graph, 2, np.random.default_rng(3))
@@ -182,7 +182,9 @@ def test_large_weights_go_to_external_data_and_replace_their_own(tmp_path, exter
         model, data = net.compile(tmp_path / "m[1].onnx", random_weights=True, seed=seed).files
     assert set(tmp_path.iterdir()) == {model, data}
     assert model.stat().st_size < 100_000 < data.stat().st_size
-    assert net.verify(random_weights=True, seed=1, onnx=model).inner_tensors
+    renamed = model.rename(tmp_path / "best.onnx")
+    net.compile(model, random_weights=True, seed=2)
+    assert net.verify(random_weights=True, seed=1, onnx=renamed).inner_tensors
 
 
 @pytest.mark.parametrize(
@@ -254,8 +256,9 @@ def test_an_error_is_at_the_line_and_leaves_the_output_alone(layer, weights, con
     assert "--> s.yaml:3:" in err
 
 
-def test_no_output_replaces_an_input(convspec_cli):
-    Path("s.yaml").write_text("input: [1]\nlayers: [linear: 1]\nweights: w.npz\n")
+def test_no_output_replaces_an_input(convspec_cli, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    Path("s.yaml").write_text("input: [1]\nlayers: [linear: 1]\nweights: ~/w.npz\n")
     np.savez("w.npz", **{"0.weight": np.ones((1, 1)), "0.bias": np.ones(1)})
     np.save("x.npy", np.ones(1))
     for suffix in ("onnx", "svg", "html"):

@@ -82,6 +82,24 @@ def test_independent_mistakes_come_together_with_no_follow_on_errors():
     ]
 
 
+def test_reading_goes_on_past_a_plain_slip(tmp_path):
+    (tmp_path / "s.yaml").write_text(
+        "var: {w: 8}\ninput: [3, 8, 8]\nlayers:\n"
+        "  - conv: {channels: max($w, 4), kernel: 3, bais: false}\n"
+        "  - linear: 10\n"
+        "  - conv: {channels: 1,024, kernel: (3, 3)}\n"
+    )
+    found = [(each.line, each.code) for each in errors_of(convspec.load, tmp_path / "s.yaml")]
+    assert found == [
+        (1, "unknown-key"),
+        (4, "yaml-syntax"),
+        (4, "unknown-key"),
+        (5, "wrong-rank"),
+        (6, "bad-value"),
+        (6, "bad-value"),
+    ]
+
+
 def test_copies_of_a_block_report_a_mistake_once_with_the_chain_of_calls():
     blocks = {"inner": {"layers": [{"max_pool": "$missing"}]}, "outer": {"layers": ["inner"]}}
     (error,) = errors_of(network, [3, 8, 8], {"outer": {"repeat": 3}}, blocks=blocks)

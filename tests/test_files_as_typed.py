@@ -79,6 +79,7 @@ SAME = {
     "3x3": edited("kernel: 3", "kernel: 3x3"),
     "3 × 3": edited("kernel: 3", "kernel: 3 × 3"),
     "yes": edited("padding: same}", "padding: same, bias: yes}"),
+    "a count with commas": CLEAN.encode() + b"expect: {params: 10,208}\n",
     "empty sections": b"vars:\nblocks:\n" + CLEAN.encode(),
     "list level with its key": edited("  - ", "- "),
 }

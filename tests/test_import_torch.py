@@ -9,7 +9,7 @@ from torch import nn
 
 import convspec
 from tests.import_support import assert_matches, export, layer_lines, noise, randomised
-from tests.support import errors_of
+from tests.support import errors_of, relative_error
 
 IMAGE = (4, 10, 12)
 
@@ -289,3 +289,11 @@ def test_a_size_rule_that_no_layer_has_imports_only_at_one_size(tmp_path):
     result = convspec.import_onnx(tmp_path / "net.onnx", tmp_path / "net.yaml", input="4x10x12")
     assert layer_lines(result.files[0])[-1] == "pad: [[0, 1], [0, 2]]"
     assert_matches(result.files[0], module, IMAGE)
+
+
+@pytest.mark.parametrize(("limit", "scale"), [(65504.0, 1), (1e9, 1), (100.0, 100)])
+def test_a_wide_clip_keeps_small_values_exact(limit, scale, tmp_path):
+    model = nn.Sequential(nn.Hardtanh(-limit, limit), nn.Conv2d(2, 3, 3)).eval()
+    x = noise(2, 2, 6, 5) * scale
+    convspec.import_onnx(export(model, (x,), tmp_path / "m.onnx"), tmp_path / "s.yaml")
+    assert relative_error(convspec.load(tmp_path / "s.yaml").session()(x), model(x).detach()) < 1e-5

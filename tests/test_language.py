@@ -121,6 +121,20 @@ def test_overrides():
     assert errors_of(example, "resnet18", vars={"clases": 1})[0].help == "did you mean `classes`?"
 
 
+def test_overriding_tokens_with_a_dynamic_axis_and_a_bad_batch():
+    net = example("text_cnn", input={"L": "30"})
+    assert (net.sizes().axes[0].dynamic, net.summary().inputs) == (True, {"input": (30,)})
+    assert errors_of(net.summary, -1)[0].code == "bad-value"
+
+
+def test_numpy_values_and_lists_as_arguments():
+    net = example("lenet5", input=np.array([1, 32, 32]))
+    session = net.session(random_weights=True, batch=np.int64(2), labels=list("0123456789"))
+    assert session({"input": np.ones((2, 1, 32, 32))}).shape == (2, 10)
+    assert np.int64(32) in net.sizes().axes[0]
+    assert "will fit only some" in example("lenet5", input="1x4x32", check=False).sizes().note
+
+
 def test_a_dynamic_axis_may_take_its_size_from_a_var():
     (axis,) = network([2, "L=$n * 2"], "relu", vars={"n": 8}).sizes().axes
     assert (axis.name, axis.declared, axis.dynamic) == ("L", 16, True)

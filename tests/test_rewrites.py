@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 import onnx
 import pytest
+import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
@@ -112,7 +113,6 @@ def test_winograd_declines(shape, layer):
 
 
 def test_against_pytorch_directly():
-    torch = pytest.importorskip("torch")
     net = network([32, 11, 14], conv(dilation=[1, 2]))
     weights, planner = random_weights(net.graph), Planner(program(net.graph), 1)
     x = random_inputs(net.graph, 3, np.random.default_rng(0))["input"]

@@ -74,6 +74,7 @@ def test_exif_rotation(tmp_path):
         (Image.new("LA", (2, 2), (0, 0)), "png", [1] * 3),
         (Image.fromarray(np.full((2, 2), 13107, np.uint16)), "png", [0.2] * 3),
         (Image.fromarray(np.full((2, 2), 13107, np.uint16)), "TIF", [0.2] * 3),
+        (Image.fromarray(np.full((2, 2), 13107, np.uint16)), "pgm", [0.2] * 3),
         (Image.new("CMYK", (2, 2), (0, 255, 255, 0)), "JPG", [1, 0, 0]),
     ],
 )
@@ -105,6 +106,7 @@ def test_a_folder_reports_an_unreadable_file_and_goes_on(photos, convspec_cli):
         "   57.61%  =green",
     ]
     assert "b.jpg: it is not an image" in err
+    assert "passed over 1 file of other types" in err
     assert err.count("resized and centre-cropped from 6×8 to 4×4") == 1
 
 
@@ -121,7 +123,7 @@ def test_predictions_from_a_compiled_model_with_a_fixed_batch(photos, convspec_c
     entries = json.loads(Path("out.json").read_text("utf-8"))
     assert ["error" in each for each in entries] == [False, True, False, False]
     assert (
-        entries[3]["outputs"]["output"][0].items()
+        entries[3]["outputs"]["output"]["classes"][0].items()
         >= {"class": 2, "label": "blue", "score": 1}.items()
     )
     np.testing.assert_array_equal(
@@ -136,16 +138,47 @@ def test_nothing_is_written_when_nothing_ran(photos, convspec_cli):
 
 def test_pictures(convspec_cli):
     Path("s.yaml").write_text("input: [3, H=4, W=4]\nlayers: [affine: {scale: -1, shift: 1}]\n")
-    Path("in").mkdir()
-    for name in ("p.png", "p.bmp"):
+    Path("in/deeper").mkdir(parents=True)
+    for name in ("p.png", "p.bmp", "deeper/p.png"):
         Image.fromarray(PHOTO).save(Path("in", name))
     assert convspec_cli("run", "s.yaml", "in/p.png", "-o", "out.png").status == 0
     assert convspec_cli("run", "s.yaml", "in", "-o", "out/").status == 0
-    for name in ("out.png", "out/p.png", "out/p-2.png"):
+    for name in ("out.png", "out/p.png.png", "out/p.bmp.png", "out/deeper/p.png"):
         np.testing.assert_array_equal(Image.open(name), 255 - PHOTO)
-    assert "is an input" in convspec_cli("run", "s.yaml", "in", "-o", "in").err
+    assert "--force" in convspec_cli("run", "s.yaml", "in/p.bmp", "-o", "in").err
+    assert "is an input" in convspec_cli("run", "s.yaml", "in/p.png", "-o", "in", "--force").err
+    assert convspec_cli("run", "s.yaml", "in", "-o", "out", "--force").status == 0
     assert "give a folder" in convspec_cli("run", "s.yaml", "in", "-o", "two.png").err
     np.testing.assert_array_equal(Image.open("in/p.png"), PHOTO)
+
+
+def test_an_embedding_is_not_taken_for_classes(convspec_cli):
+    Path("s.yaml").write_text("input: [2]\nlayers: [l2_norm]\n")
+    np.save("x.npy", [0.0, 4.0])
+    assert "[0. 1.]" in convspec_cli("run", "s.yaml", "x.npy").out
+    convspec_cli("run", "s.yaml", "x.npy", "-o", "y.json")
+    assert json.loads(Path("y.json").read_text())[0]["outputs"] == {"output": {"values": [0, 1]}}
+
+
+def test_values_with_no_meaning_give_no_prediction(tmp_path):
+    np.save(tmp_path / "x.npy", [[1, 2], [np.nan, 0], [1e300, 0]])
+    errors = errors_of(network([2], "relu").run, [tmp_path / "x.npy"])
+    assert [each.message.split(": ")[0][-3:] for each in errors] == ["[1]", "[2]"]
+    for dtype in (np.int32, np.float32):
+        Image.fromarray(np.full((2, 2), 200, dtype)).save(tmp_path / "p.tif")
+        assert "no known scale" in errors_of(seen, tmp_path / "p.tif")[0].message
+
+
+def test_no_data_is_skipped_in_silence(tmp_path):
+    for name in ("top", "elsewhere"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "top/link").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "top")
+    page = Image.fromarray(PHOTO)
+    page.save(tmp_path / "elsewhere/p.png")
+    assert seen(tmp_path / "top").shape == (3, 6, 10)
+    page.save(tmp_path / "p.tif", save_all=True, append_images=[page])
+    assert "2 pages" in errors_of(seen, tmp_path / "p.tif")[0].message
 
 
 def test_arrays_by_name(convspec_cli):

@@ -90,6 +90,23 @@ def test_a_network_that_amplifies_rounding_is_called_that():
     assert "amplifies rounding" in errors_of(net.verify, weights)[0].help
 
 
+def test_a_model_that_is_right_only_at_one_size_or_for_small_values(tmp_path):
+    shape = [2, "H=8", "W=8"]
+    path = planted(
+        network(shape, {"max_pool": {"kernel": 2, "ceil_mode": True}}), tmp_path / "m.onnx"
+    )
+    assert (
+        "at H=9 and W=9" in errors_of(network(shape, {"max_pool": 2}).verify, onnx=path)[0].message
+    )
+    planted(network([2, 8, 8], "relu6"), path, anonymous)
+    assert "relu6" in errors_of(network(shape, "relu").verify, onnx=path)[0].help
+    assert "does not take" in str(network(shape, "relu6").verify(onnx=path))
+
+
+def test_a_layer_may_be_named_output():
+    assert network([4], {"tanh": {"name": "output"}}, "relu").verify().differences["output"] < 1e-6
+
+
 def test_nan_never_passes(tmp_path):
     def poison(model):
         model.graph.initializer[0].CopyFrom(

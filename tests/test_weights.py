@@ -2,10 +2,12 @@
 
 import sys
 import types
+from argparse import Namespace
 
 import ml_dtypes
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import save_file
 
 from convspec.weights.initialise import random_inputs, random_weights
@@ -50,14 +52,17 @@ def test_a_layer_that_is_really_named_model_keeps_its_prefix():
 
 @pytest.mark.parametrize("wrapper", [None, "state_dict", "model"])
 def test_pytorch_checkpoints(wrapper, tmp_path):
-    torch = pytest.importorskip("torch")
     tensors = {name: torch.from_numpy(array).bfloat16() for name, array in SAVED.items()}
-    torch.save({wrapper: tensors, "epoch": 3} if wrapper else tensors, tmp_path / "w.pth")
+    torch.save(
+        {wrapper: tensors, "best": np.float64(0.9), "args": Namespace(rate=1)}
+        if wrapper
+        else tensors,
+        tmp_path / "w.pth",
+    )
     assert answer(tmp_path / "w.pth") == answer(tensors) == [21.5, 42]
 
 
 def test_a_pickle_never_runs(tmp_path):
-    torch = pytest.importorskip("torch")
 
     class Trap:
         def __reduce__(self):

@@ -24,7 +24,7 @@ def unmet(graph: Graph, document: Document) -> Iterator[Diagnostic]:
     if budget := document.budget:
         amounts = {
             "params": (params, budget.params, "{:,} parameters".format),
-            "macs": (sum(node.macs for node in graph.nodes), budget.macs, "{:,} MACs".format),
+            "macs": (graph.macs, budget.macs, "{:,} MACs".format),
             "memory": (
                 memory.weight_bytes(graph) + memory.peak_activation_bytes(graph),
                 budget.memory,

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from convspec.analysis.coverage import cell_noun
 from convspec.diagnostics import Diagnostic, Label
-from convspec.diagnostics.wording import count, listing, quoted, shape_text
+from convspec.diagnostics.wording import cell_noun, count, listing, quoted, shape_text
 from convspec.graph import Graph, Node, ops
 from convspec.graph.graph import ancestors
 
@@ -67,13 +66,13 @@ def _name(node: Node) -> str:
     scopes = [each for each in node.scope.lineage() if each.output is node and each.path]
     scope = next((each for each in reversed(scopes) if not each.is_copies), node.scope)
     return quoted(scope.path, 200) + (
-        f" ({scope.kind})" if scope.name.isdigit() and not scope.is_block else ""
+        f" ({scope.kind})" if scope.is_numbered and not scope.is_block else ""
     )
 
 
 def _cause(node: Node) -> str | None:
     """How a layer took a size somewhere that a plain scale would not."""
-    if not isinstance(node.op, ops.Conv | ops.Pool | ops.ConvTranspose):
+    if not isinstance(node.op, ops.Windowed):
         return None
     before, after = node.inputs[0].shape[1:], node.shape[1:]
     change = (
@@ -89,7 +88,7 @@ def _cause(node: Node) -> str | None:
         return None
     dropped = [
         count(cells, cell_noun(len(axes), axis))
-        for axis, (window, size, _) in enumerate(axes)
-        if (cells := window.leftover(size) - window.at(size).after) > 0
+        for axis, (window, size, output) in enumerate(axes)
+        if (cells := window.dropped(size, output))
     ]
     return change + (f" and dropped {listing(dropped)}" if dropped else "")

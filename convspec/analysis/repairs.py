@@ -7,6 +7,7 @@ from convspec.analysis import sizes
 from convspec.analysis.mismatch import Branches
 from convspec.arithmetic.formula import Axis
 from convspec.arithmetic.rule import describe
+from convspec.arithmetic.window import one_or_each
 from convspec.diagnostics import Repair, Source, Span, SpecError
 from convspec.diagnostics.wording import shape_text
 from convspec.graph import Graph, Node, Scope, ops
@@ -129,13 +130,11 @@ class Repairer:
                         yield self._with_option(
                             layer.scope,
                             "output_padding",
-                            extras if len(set(extras)) > 1 else extras[0],
+                            one_or_each(extras),
                         )
 
     def _paddings(self, layers: list[Node]) -> Iterator[Repair]:
-        candidates = [
-            each for each in layers if isinstance(each.op, ops.Conv | ops.Pool | ops.ConvTranspose)
-        ]
+        candidates = [each for each in layers if isinstance(each.op, ops.Windowed)]
         unpadded: dict[Span, Scope] = {}
         for layer in candidates:
             windows = getattr(layer.op, "windows", ())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import islice
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from convspec import limits
@@ -36,13 +37,14 @@ class AxisSizes(NamedTuple):
         return listed
 
     def __contains__(self, size: object) -> bool:
-        return isinstance(size, int) and self.sizes.has(size)
+        return isinstance(size, Integral) and self.sizes.has(int(size))
 
 
 class Sizes(NamedTuple):
     """One entry for each spatial axis. Each is judged with the others as declared."""
 
     axes: list[AxisSizes]
+    note: str | None = None
 
     def to_json(self, up_to: int | None = None) -> dict[str, Any]:
         return {
@@ -54,7 +56,8 @@ class Sizes(NamedTuple):
                     )
                 }
                 for axis in self.axes
-            ]
+            ],
+            "note": self.note,
         }
 
     def text(self, up_to: int | None = None) -> str:
@@ -71,6 +74,7 @@ class Sizes(NamedTuple):
                 )
         if any("j" in axis.rule for axis in self.axes):
             lines.append("for j = 0, 1, 2, …")
+        lines += [f"note: {self.note}"] * bool(self.note)
         return "\n".join(map(printable, lines)) or "the input has no spatial axes"
 
     def __str__(self) -> str:
@@ -93,7 +97,14 @@ def sizes(graph: Graph) -> Sizes:
             if formula.axis == axis
         }
         axes.append(AxisSizes(axis.name, axis.size, axis.dynamic, valid, outputs))
-    return Sizes(axes)
+    unsettled = any(
+        node.broken and each.keeps_shape for node in graph.nodes for each in node.conditions
+    )
+    note = (
+        "the network runs at these sizes, but its weights will fit only some; declare one to see "
+        "which"
+    )
+    return Sizes(axes, note if unsettled else None)
 
 
 def conditions_of(nodes: Iterable[Node]) -> list[Condition]:

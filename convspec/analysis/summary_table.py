@@ -2,13 +2,18 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from convspec.analysis.memory import TRAINING_METHOD
 from convspec.diagnostics.render import printable
 from convspec.diagnostics.table import table
-from convspec.diagnostics.wording import byte_size, shape_text, short_count
+from convspec.diagnostics.wording import (
+    byte_size,
+    per_axis_text,
+    shape_text,
+    short_count,
+    shortened,
+)
 
 if TYPE_CHECKING:
     from convspec.analysis.summary import Row, Summary
@@ -20,10 +25,10 @@ HEADERS = ("layer", "kind", "output", "params", "%", "MACs", "%", "field", "stri
 def summary_table(summary: "Summary", depth: int | None, markdown: bool) -> str:
     rows = [cells(row, summary) for row in summary.rows(depth)]
     title = printable(f"{summary.name}: {_tensors(summary.inputs)} → {_tensors(summary.outputs)}")
-    lines = [f"{label:<12}{text}" for label, text in totals(summary)]
+    lines = [f"{label:<12}{figure} {rest}" for label, figure, rest in totals(summary)]
     if markdown:
         rows = [[_escaped(cell) for cell in row] for row in rows]
-        facts = "\n".join(f"- {label}: {text}" for label, text in totals(summary))
+        facts = "\n".join(f"- {label}: {figure} {rest}" for label, figure, rest in totals(summary))
         return "\n\n".join(
             [f"**{_escaped(title)}**", table(HEADERS, rows, 3, markdown=True), facts]
         )
@@ -44,24 +49,28 @@ def cells(row: "Row", summary: "Summary") -> list[str]:
         _share(row.params, summary.params),
         short_count(row.macs) if row.macs else "",
         _share(row.macs, summary.macs),
-        _per_axis(row.receptive_field) if row.receptive_field else "all" if row.shape else "",
-        _per_axis(row.stride or ()),
+        per_axis_text(row.receptive_field) if row.receptive_field else "all" if row.shape else "",
+        per_axis_text(row.stride or ()),
     ]
 
 
-def totals(summary: "Summary") -> list[tuple[str, str]]:
+def totals(summary: "Summary") -> list[tuple[str, str, str]]:
+    """Each is a label, a figure, and the words that follow it."""
     at_batch = f"at batch {summary.batch}"
+    weights = f"({byte_size(summary.weight_bytes)} of weights in float32)"
     return [
-        (
-            "parameters",
-            f"{summary.params:,} ({byte_size(summary.weight_bytes)} of weights in float32)",
-        ),
-        ("MACs", f"{summary.macs:,} for one sample"),
+        ("parameters", f"{summary.params:,}", weights),
+        ("MACs", f"{summary.macs:,}", "for one sample"),
         (
             "inference",
-            f"{byte_size(summary.activation_bytes)} of activations at the peak, {at_batch}",
+            byte_size(summary.activation_bytes),
+            f"of activations at the peak, {at_batch}",
         ),
-        ("training", f"about {byte_size(summary.training_bytes)} {at_batch}: {TRAINING_METHOD}"),
+        (
+            "training",
+            f"about {byte_size(summary.training_bytes)}",
+            f"{at_batch}: {TRAINING_METHOD}",
+        ),
     ]
 
 
@@ -72,11 +81,6 @@ def _tensors(shapes: dict[str, tuple[int, ...]]) -> str:
 
 def _share(part: int, whole: int) -> str:
     return f"{100 * part / whole:.1f}" if part else ""
-
-
-def _per_axis(values: Iterable[object]) -> str:
-    texts = [str(value) for value in values]
-    return "×".join(texts[:1] if len(set(texts)) == 1 else texts)
 
 
 def _escaped(text: str) -> str:
@@ -93,5 +97,4 @@ def _fit(rows: list[list[str]]) -> None:
         excess = sum(widths) + 2 * (len(widths) - 1) - WIDTH
         width = widths[column] = min(widths[column], max(widths[column] - excess, least))
         for row in rows:
-            if len(row[column]) > width:
-                row[column] = "…" + row[column][1 - width :]
+            row[column] = shortened(row[column], width)

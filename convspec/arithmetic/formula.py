@@ -4,6 +4,9 @@ from fractions import Fraction
 from math import gcd, prod
 from typing import NamedTuple
 
+#: The usual names of the spatial axes, by their number.
+AXIS_NAMES = {1: "L", 2: "HW", 3: "DHW"}
+
 
 class Axis(NamedTuple):
     """A spatial axis of the network's input."""

@@ -1,10 +1,14 @@
 """A sliding window along one axis. The size formulas of convolution and pooling live here only."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypeVar
 
+from convspec.arithmetic.formula import ceil_div
 from convspec.arithmetic.size import Size
 
+_Value = TypeVar("_Value")
 Length = TypeVar("Length", int, Size)
+PadMode = Literal["zeros", "reflect", "replicate", "circular"]
 PaddingWord = Literal["valid", "same", "same_upper", "half", "full", "causal"]
 
 
@@ -25,6 +29,15 @@ class Window(NamedTuple):
     @property
     def span(self) -> int:
         return self.dilation * (self.kernel - 1) + 1
+
+    @property
+    def padding(self) -> tuple[int, int]:
+        return self.before, self.after
+
+    @property
+    def fits_a_pytorch_pool(self) -> bool:
+        """Whether the padding is one that PyTorch's pools can do themselves."""
+        return not self.same_upper and self.before == self.after <= self.kernel // 2
 
     @property
     def overhang(self) -> int:
@@ -64,6 +77,10 @@ class Window(NamedTuple):
         window = self.at(size)
         return size + window.before + window.after - window.extent(window.output(size))
 
+    def dropped(self, size: int, outputs: int) -> int:
+        """Cells at the end of the input that come after the last of this many windows."""
+        return min(max(size - 1 - self.at(size).taps(outputs - 1)[-1], 0), size)
+
     def taps(self, position: int) -> range:
         """The input cells that an output position reads; those out of range are padding."""
         start = position * self.stride - self.before
@@ -89,12 +106,18 @@ class Window(NamedTuple):
 
 def adaptive_window(position: int, size: int, output: int) -> range:
     """The cells that one output of an adaptive pool reads."""
-    return range(position * size // output, -(-(position + 1) * size // output))
+    return range(position * size // output, ceil_div((position + 1) * size, output))
 
 
 def crop_start(size: int, output: int) -> int:
     """Where a centred crop begins: an odd extra is cut at the end."""
     return (size - output) // 2
+
+
+def one_or_each(values: Iterable[_Value]) -> _Value | list[_Value]:
+    """An option that has a value for each axis, in its shortest form."""
+    listed = list(values)
+    return listed[0] if all(value == listed[0] for value in listed) else listed
 
 
 def _split(total: int) -> tuple[int, int]:

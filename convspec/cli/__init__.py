@@ -80,6 +80,7 @@ def execute(arguments: Sequence[str]) -> int:
         f"convspec {name}", description=f"{purpose[0].upper()}{purpose[1:]}.", allow_abbrev=False
     )
     command.configure(parser)
+    parser.set_defaults(parser=parser)
     try:
         return int(command.run(parser.parse_intermixed_args(arguments[1:])) or 0)
     except SpecError as problem:

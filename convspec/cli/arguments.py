@@ -5,7 +5,6 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING, Any
 
 from convspec.cli import console
-from convspec.diagnostics import error
 
 if TYPE_CHECKING:
     from convspec.network import Network
@@ -18,7 +17,9 @@ def positive(text: str) -> int:
 
 
 def _seed(text: str) -> int:
-    return 0 if text == "0" else positive(text)
+    if not re.fullmatch("[0-9]{1,9}", text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number, 0 or more")
+    return int(text)
 
 
 def _setting(text: str) -> tuple[str, str]:
@@ -90,7 +91,7 @@ def load(args: Namespace, path: str | None = None, check: bool = True) -> "Netwo
 
     path = path or args.spec
     loaded = network.load(
-        path, vars=dict(args.set), input=_inputs(args.input), outputs=args.outputs, check=check
+        path, vars=dict(args.set), input=input_shapes(args.input), outputs=args.outputs, check=check
     )
     if check:
         console.report(loaded.diagnostics)
@@ -102,16 +103,13 @@ def is_model(args: Namespace, *spec_only: str) -> bool:
     if not args.spec.lower().endswith(".onnx"):
         return False
     for option in ("set", "input", "outputs", *spec_only):
-        if getattr(args, option) not in (None, False, [], "portable", "onnxruntime"):
-            message = (
-                f"`--{option.replace('_', '-')}` applies to a spec, and {args.spec} is already "
-                f"compiled"
-            )
-            raise error("conflicting-options", message)
+        if getattr(args, option) != args.parser.get_default(option):
+            flag = option.replace("_", "-")
+            args.parser.error(f"--{flag} applies to a spec, and {args.spec} is already compiled")
     return True
 
 
-def _inputs(written: list[str]) -> dict[str, str]:
+def input_shapes(written: list[str]) -> dict[str, str]:
     matches = [re.fullmatch(r"([^\d=][^=]*)=(.+)", text) for text in written]
     return {
         match[1] if match else "": match[2] if match else text

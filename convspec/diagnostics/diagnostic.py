@@ -94,6 +94,12 @@ class Diagnostic(NamedTuple):
     def column(self) -> int | None:
         return self.span.column if self.span else None
 
+    @property
+    def footers(self) -> list[tuple[str, str]]:
+        """The notes, then each line of the help."""
+        helps = [("help", line) for line in (self.help or "").split("\n") if line]
+        return [("note", note) for note in self.notes] + helps
+
     def to_json(self) -> dict[str, Any]:
         fields = ("severity", "code", "message", "help", "file", "line", "column", "layer")
         return {field: getattr(self, field) for field in fields} | {

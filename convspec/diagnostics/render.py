@@ -40,9 +40,7 @@ def render(diagnostic: Diagnostic, colour: bool = False) -> str:
         source, *marks = _marked_line(list(on_line))
         lines.append(f"{paint(f'{number:>{len(indent)}} |', 'margin')} {source}".rstrip())
         lines += [f"{bar} {paint(mark, severity)}" for mark in marks]
-    footers = [("note", note) for note in diagnostic.notes]
-    footers += [("help", line) for line in (diagnostic.help or "").split("\n") if line]
-    for kind, text in footers:
+    for kind, text in diagnostic.footers:
         first, *rest = textwrap.wrap(
             printable(text),
             _WIDTH - len(indent) - 9,

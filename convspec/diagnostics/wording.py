@@ -1,8 +1,11 @@
 """Small pieces of English that many messages share."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
 
 from convspec.diagnostics.diagnostic import Span, SpecError, error
+from convspec.diagnostics.render import printable
 
 
 def shape_text(shape: Iterable[object]) -> str:
@@ -11,6 +14,22 @@ def shape_text(shape: Iterable[object]) -> str:
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def cell_noun(rank: int, axis: int) -> str:
+    return ("step", "row column", "slice row column")[rank - 1].split()[axis]
+
+
+def per_axis_text(values: Iterable[object]) -> str:
+    """One value if all are alike, and otherwise as a shape."""
+    texts = [str(value) for value in values]
+    return "×".join(texts[:1] if len(set(texts)) == 1 else texts)
+
+
+def shortened(text: str, most: int) -> str:
+    """The end is kept, since that is where paths differ."""
+    text = printable(text)
+    return text if len(text) <= most else "…" + text[1 - most :]
 
 
 def listing(items: Iterable[object], conjunction: str = "and", most: int = 12) -> str:
@@ -31,13 +50,17 @@ def choices(names: Iterable[str], conjunction: str = "or", most: int = 20) -> st
     return listing(map(quoted, names), conjunction, most)
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+def nearest(word: str, known: Iterable[str], likeness: float = 0.65) -> str | None:
     from difflib import get_close_matches
-    from itertools import islice
 
     by_lower_case = {name.lower(): name for name in islice(known, 500)}
-    matches = get_close_matches(word.lower()[:60], by_lower_case, n=1, cutoff=0.65)
-    return f"did you mean {quoted(by_lower_case[matches[0]])}?" if matches else None
+    matches = get_close_matches(word.lower()[:60], by_lower_case, n=1, cutoff=likeness)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    match = nearest(word, known)
+    return match and f"did you mean {quoted(match)}?"
 
 
 def scaled(number: float, units: Sequence[str], base: int) -> str:
@@ -54,6 +77,10 @@ def short_count(number: float) -> str:
 
 def byte_size(number: float) -> str:
     return scaled(number, [" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"], 1024)
+
+
+def written_files(paths: Iterable[Path]) -> list[str]:
+    return [f"wrote {path} ({byte_size(path.stat().st_size)})" for path in paths]
 
 
 def past_limit(what: str, limit: int, span: Span | None = None) -> SpecError:

@@ -34,7 +34,7 @@ class Builder:
         """Declare a layer's tensor, or find the one that it shares."""
         name = f"{scope.path}.{suffix}"
         parameter = Parameter(name, shape, role)
-        sharer = next((each for each in scope.lineage() if each.shares), None)
+        sharer = scope.sharer
         if sharer and sharer.shares:
             theirs = sharer.shares.path + name.removeprefix(sharer.path)
             found = self.parameters.get(theirs)

@@ -10,7 +10,7 @@ from convspec.arithmetic.formula import Axis
 from convspec.arithmetic.size import Condition
 from convspec.diagnostics import Call, Diagnostic, Span
 from convspec.graph import ops
-from convspec.graph.parameter import Parameter
+from convspec.graph.parameter import FixedFilter, Parameter
 from convspec.graph.rules import Dims
 
 
@@ -46,6 +46,16 @@ class Scope:
     @property
     def is_copies(self) -> bool:
         return self.kind == "repeat" and not self.is_block
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether it has no name, and goes by its position."""
+        return self.name.isascii() and self.name.isdigit()
+
+    @property
+    def sharer(self) -> "Scope | None":
+        """The innermost scope, from this one out, that uses another's weights."""
+        return next((each for each in self.lineage() if each.shares), None)
 
     def place(self, name: str) -> None:
         self.name = name
@@ -105,6 +115,10 @@ class Node:
         return self.inputs if isinstance(self.op, ops.Elementwise | ops.Concat) else self.inputs[:1]
 
     @property
+    def weight(self) -> Parameter | FixedFilter | None:
+        return getattr(self.op, "weight", None)
+
+    @property
     def dynamic(self) -> bool:
         return any(size.dynamic for size in self.dims)
 
@@ -143,6 +157,10 @@ class Graph:
     def params(self) -> int:
         """The number of learned values."""
         return sum(parameter.size for parameter in self.owners if parameter.learned)
+
+    @property
+    def macs(self) -> int:
+        return sum(node.macs for node in self.nodes)
 
     @cached_property
     def live(self) -> list[Node]:

@@ -15,7 +15,7 @@ import safetensors.numpy
 
 from convspec import diagnostics
 from convspec.diagnostics import error
-from convspec.diagnostics.wording import byte_size, choices, listing, shape_text
+from convspec.diagnostics.wording import choices, listing, shape_text, written_files
 from convspec.files import PathLike, check_output, whole_or_nothing
 from convspec.importer.blocks import extract_blocks
 from convspec.importer.checking import Checker, Comparison
@@ -41,7 +41,7 @@ class Imported(NamedTuple):
 
     def __str__(self) -> str:
         gaps = listing(f"{gap:.1e} at {shape_text(shape)}" for shape, gap in self.comparisons)
-        lines = [f"wrote {path} ({byte_size(path.stat().st_size)})" for path in self.files]
+        lines = written_files(self.files)
         return "\n".join(
             [f"ok: the spec matches the model to {gaps}, as a share of the largest output", *lines]
         )

@@ -6,8 +6,9 @@ from collections.abc import Hashable
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from convspec.importer.outline import Item, unique
+from convspec.importer.outline import Item
 from convspec.spec.tree import fold
+from convspec.unique_names import UniqueNames
 
 REFERENCES = ("from", "of", "like", "share")
 #: With more args than this, a call is harder to read than the layers that it stands for.
@@ -34,7 +35,7 @@ def extract_blocks(root: Item) -> dict[str, Block]:
             alike.setdefault(_structure(item), []).append(item)
     blocks: dict[str, Block] = {}
     gone: set[Item] = set()
-    names: dict[str, int] = {}
+    names = UniqueNames(separator="_")
     for group in sorted(alike.values(), key=lambda group: -len([*group[0].walk()])):
         copies = [item for item in group if item not in gone]
         if len(copies) > 1 and (args := _arguments(copies)) is not None:
@@ -47,7 +48,7 @@ def extract_blocks(root: Item) -> dict[str, Block]:
     return blocks
 
 
-def _block_name(copies: list[Item], folded: dict[str, int]) -> str:
+def _block_name(copies: list[Item], folded: UniqueNames) -> str:
     """After the modules that use it, if they agree, and otherwise after its first layer."""
     kinds = [item.kind for item in copies[0].walk() if item.layer]
     stems = {re.sub(r"_?\d.*", "", item.stem).lower() for item in copies}
@@ -56,7 +57,7 @@ def _block_name(copies: list[Item], folded: dict[str, int]) -> str:
     if (kinds[0], kinds[-1]) == ("global_avg_pool", "mul"):
         wanted = "squeeze_excite"
     # Kinds are compared without `_`, so they must differ without it.
-    return wanted + unique(fold(wanted), folded).removeprefix(fold(wanted))
+    return wanted + folded.new(fold(wanted)).removeprefix(fold(wanted))
 
 
 def _structure(item: Item) -> Hashable:
@@ -91,11 +92,11 @@ def _arguments(copies: list[Item]) -> list[_Argument] | None:
 
 
 def _define(name: str, copies: list[Item], arguments: list[_Argument]) -> Block:
-    block, taken = Block({}, copies[0].children), dict[str, int]()
+    block, taken = Block({}, copies[0].children), UniqueNames(separator="_")
     uses = Counter(argument.key for argument in arguments)
     for key, values, users in arguments:
         owner = re.sub(r"[^a-z0-9_]|^\d+", "", (users[0].name or "").lower())
-        arg = unique(key if uses[key] == 1 or not owner else f"{owner}_{key}", taken)
+        arg = taken.new(key if uses[key] == 1 or not owner else f"{owner}_{key}")
         default = users[0].defaults.get(key)
         block.args[arg] = default if default in values else None
         for user in users:

@@ -65,7 +65,8 @@ class Checker:
         feeds = {}
         for each, layer in zip(self.engine.session.get_inputs(), layers, strict=True):
             array, tokens = inputs[self.paths[layer]], "dtype" in layer.options
-            array = np.moveaxis(array, 1, -1) if self.translation.channels_last > tokens else array
+            if self.translation.channels_last and not tokens:
+                array = np.moveaxis(array, 1, -1)
             feeds[each.name] = np.ascontiguousarray(
                 array, "int32" if "int32" in each.type else None
             )

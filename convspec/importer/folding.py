@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from convspec.backends.arrays import Array
-from convspec.importer.layer import WEIGHTED, Layer, needed, one_or_each, short
+from convspec.arithmetic.window import one_or_each
+from convspec.backends.arrays import Array, scaled_filters
+from convspec.importer.layer import WEIGHTED, Layer, needed, short
 from convspec.layers.base import FUNCTIONS
 
 _NORMS = ("batch_norm", "group_norm", "instance_norm", "layer_norm")
@@ -81,11 +82,8 @@ def _scaled(layer: Layer, scale: Array) -> Array:
     weight = layer.weights["weight"]
     if (scale == 1).all():
         return weight
-    if layer.kind != "conv_transpose":
-        return weight * scale.reshape(-1, *[1] * (weight.ndim - 1)).astype(np.float32)
-    groups = layer.channels // weight.shape[1]
-    grouped: Array = weight.reshape(groups, -1, weight.shape[1], weight[0, 0].size)
-    return (grouped * scale.reshape(groups, 1, -1, 1).astype(np.float32)).reshape(weight.shape)
+    groups = layer.channels // weight.shape[1] if layer.kind == "conv_transpose" else None
+    return scaled_filters(weight, scale.astype(np.float32), groups)
 
 
 def _merge_activation(source: Layer, layer: Layer) -> bool:
@@ -157,7 +155,7 @@ def _share_weights(layers: list[Layer]) -> None:
     owners: dict[tuple[str, str], Layer] = {}
     for layer in layers:
         if layer.kind in (*WEIGHTED, "embedding"):
-            tensor = layer.operator.inputs[layer.kind != "embedding"]
+            tensor = layer.operator.inputs[0 if layer.kind == "embedding" else 1]
             owner = owners.setdefault((layer.kind, tensor), layer)
             alike = owner is not layer and owner.weights.keys() == layer.weights.keys()
             if alike and all(np.array_equal(v, layer.weights[k]) for k, v in owner.weights.items()):

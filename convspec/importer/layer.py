@@ -10,6 +10,7 @@ from convspec.backends.arrays import Array
 from convspec.diagnostics import Diagnostic
 from convspec.importer.probing import Shape
 from convspec.importer.source import Operator
+from convspec.spec.fields import Amounts
 
 FIX_THE_SIZE = "import it at one size, as in `--input 3x224x224`"
 WEIGHTED = ("conv", "conv_transpose", "linear")
@@ -71,16 +72,8 @@ def needed(layers: Iterable[Layer], outputs: Iterable[Layer]) -> list[Layer]:
     return kept[::-1]
 
 
-def one_or_each(values: Iterable[Any]) -> Any:
-    """An option that has a value for each axis, in its shortest form."""
-    listed = list(values)
-    return listed[0] if all(value == listed[0] for value in listed) else listed
-
-
 def amounts(pairs: Iterable[tuple[int, int]]) -> Any:
-    listed = [[before, after] for before, after in pairs]
-    even = all(before == after for before, after in listed)
-    return one_or_each(before for before, _ in listed) if even else listed
+    return Amounts(tuple(pairs)).written()
 
 
 def as_pairs(written: Any, rank: int) -> Array:

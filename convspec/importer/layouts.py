@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from convspec.arithmetic.window import one_or_each
 from convspec.backends.arrays import Array
 from convspec.backends.numpy import shaping
 from convspec.diagnostics import SpecError
 from convspec.graph import ops
 from convspec.importer.draft import Draft
-from convspec.importer.layer import FIX_THE_SIZE, Layer, View, amounts, one_or_each
+from convspec.importer.layer import FIX_THE_SIZE, Layer, View, amounts
 from convspec.importer.probing import Shape
 
 
@@ -195,10 +196,9 @@ def _resizings(
 
 
 def _shuffle(groups: int) -> Step:
-    def move(x: Array, _: Shape) -> Array:
-        return x.reshape(len(x), groups, -1, *x.shape[2:]).swapaxes(1, 2).reshape(x.shape)
-
-    return Step("channel_shuffle", {"groups": groups}, move)
+    return Step(
+        "channel_shuffle", {"groups": groups}, lambda x, _: shaping.channel_shuffle(x, groups)
+    )
 
 
 def _unexplained(draft: Draft, name: str) -> SpecError:

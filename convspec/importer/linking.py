@@ -6,7 +6,8 @@ from typing import Any
 
 from convspec.importer.layer import JOINS, Layer
 from convspec.importer.modules import identifier
-from convspec.importer.outline import Item, unique
+from convspec.importer.outline import Item
+from convspec.unique_names import UniqueNames
 
 #: `previous`, `input`, or the items along a dotted path.
 Reference = str | list[Item]
@@ -21,7 +22,7 @@ class Linker:
         self.inputs = [Item("input", root, layer=layer) for layer in inputs]
         self.items = {item.layer: item for item in [*self.inputs, *root.walk()] if item.layer}
         self._links: list[tuple[Item, str, list[Reference]]] = []
-        self._names = {item.name: 1 for item in root.walk() if item.name}
+        self._names = UniqueNames((item.name for item in root.walk() if item.name), "_")
         for item in self.inputs:
             assert item.layer
             name = identifier(item.layer.operator.name)
@@ -78,14 +79,14 @@ class Linker:
         head = path[0]
         if not head.name:
             head.christen(_name_for(head))
-            self._names.setdefault(head.label, 1)
+            self._names.reserve(head.label)
         assert head.parent
         for inner in around[: around.index(head.parent)]:
             inner.closed = False
             # A nearer layer of the same name would hide it, now or once it has been named.
             while head.name in inner.taken and self._is_used(inner, head.label):
-                head.christen(unique(head.label, self._names))
-            inner.taken.setdefault(head.label, 1)
+                head.christen(self._names.new(head.label))
+            inner.taken.reserve(head.label)
         return path
 
     @staticmethod

@@ -11,6 +11,7 @@ from convspec.importer.layer import Layer
 from convspec.importer.modules import ModulePath
 from convspec.importer.operators.windowed import CONV_DEFAULTS
 from convspec.spec.tree import fold
+from convspec.unique_names import UniqueNames
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "conv": CONV_DEFAULTS,
@@ -38,7 +39,7 @@ class Item:
     defaults: dict[str, Any] = field(default_factory=dict)
     position: int = 0
     #: The names in its list, each with the last number that was put after it.
-    taken: dict[str, int] = field(default_factory=dict)
+    taken: UniqueNames = field(default_factory=lambda: UniqueNames(separator="_"))
     #: Whether it reads nothing from outside but its input, as a block must.
     closed: bool = True
 
@@ -64,16 +65,7 @@ class Item:
     def christen(self, wanted: str) -> None:
         """Takes that name, or one like it that is free in its list."""
         assert self.parent
-        self.name = unique(wanted, self.parent.taken)
-
-
-def unique(wanted: str, taken: dict[str, int]) -> str:
-    name = wanted
-    while name in taken:
-        taken[wanted] += 1
-        name = f"{wanted}_{taken[wanted]}"
-    taken[name] = 1
-    return name
+        self.name = self.parent.taken.new(wanted)
 
 
 def outline(layers: list[Layer]) -> Item:

@@ -66,7 +66,6 @@ class Source:
             if graph.input[index].name not in read:
                 del graph.input[index]
         self.inputs = [each for each in graph.input if each.name not in self.stored]
-        self.metadata = {entry.key: entry.value for entry in self.proto.metadata_props}
         self.opset = max(
             (each.version for each in self.proto.opset_import if each.domain in ("", "ai.onnx")),
             default=0,
@@ -115,13 +114,12 @@ class Source:
         more.graph.output.extend(
             onnx.ValueInfoProto(name=name) for name in set(tensors) - set(self.outputs)
         )
-        folder = str(self.path.parent.absolute())
         try:
             # Protobuf merges messages that are written one after the other.
             return Engine(
                 self.proto.SerializeToString() + more.SerializeToString(),
                 optimize=False,
-                settings={"session.model_external_initializers_file_folder_path": folder},
+                data_folder=self.path.parent,
             )
         except SpecError as problem:
             message = f"onnxruntime cannot load {self.path}, so an import could not be verified"

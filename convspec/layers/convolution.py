@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
+from convspec.arithmetic.window import PadMode
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import count, shape_text
 from convspec.graph import FixedFilter, Node, Parameter, ops
@@ -118,7 +119,7 @@ class Conv(_Convolution):
         "conv": ("[3, 32, 32]", "{channels: 16, kernel: 3, stride: 2, padding: 1}", "[16, 16, 16]")
     }
 
-    padding_mode: Annotated[fields.PadMode, fields.PAD_MODE] = Field(
+    padding_mode: Annotated[PadMode, fields.PAD_MODE] = Field(
         "zeros", description="What the padding holds."
     )
 

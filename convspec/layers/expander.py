@@ -13,12 +13,15 @@ from convspec.layers.applying import apply
 from convspec.layers.context import Context, Variables
 from convspec.layers.items import Block, Item
 from convspec.layers.names import Binding, Frame
+from convspec.layers.nesting import too_many_layers
 from convspec.spec.expressions import UNKNOWN, UnknownError
 from convspec.spec.models import Placement
 from convspec.spec.options import missing_option
 from convspec.spec.values import evaluate_variable
 
 _DEFAULT_PLACEMENT = Placement.model_construct()
+#: After a mistake, further copies would only repeat it.
+_MOST_UNKNOWN_COPIES = 20
 Sources = list[Node | None] | None
 
 
@@ -63,7 +66,7 @@ class Expander:
                 frame.bind(scope.name, Binding(None, None, None))
 
     def _expand_copies(self, item: Item, frame: Frame, copies: int, group: Frame | None) -> Binding:
-        cheapest, placed = limits.LAYERS, False
+        cheapest, placed, unknown = limits.LAYERS, False, 0
         for index in range(copies):
             before = self.context.layers
             variables = ChainMap({"i": index}, frame.variables_here(), frame.variables)
@@ -71,9 +74,13 @@ class Expander:
             placed = placed or not binding.left_out
             if group and placed:
                 frame.bind(group.scope.name, Binding(frame.previous, group.scope, group.names))
+            unknown = unknown + 1 if frame.previous is None else 0
+            if unknown > _MOST_UNKNOWN_COPIES:
+                (group or frame).certain = False
+                break
             cheapest = min(cheapest, self.context.layers - before)
             if self.context.layers + cheapest * (copies - index - 1) > limits.LAYERS:
-                raise _too_many_layers(item)
+                raise too_many_layers(item)
         return binding
 
     def _expand_copy(
@@ -88,7 +95,7 @@ class Expander:
         """Place one copy. A `chained` one reads the copy before it, unless `from` uses `$i`."""
         self.context.layers += 1
         if self.context.layers > limits.LAYERS:
-            raise _too_many_layers(item)
+            raise too_many_layers(item)
         holder = group or frame
         scope = _new_scope(item, holder, item.kind)
         placement = (
@@ -229,8 +236,3 @@ def _new_scope(item: Item, frame: Frame, kind: str) -> Scope:
         frame.allow,
     )
     return scope
-
-
-def _too_many_layers(item: Item) -> SpecError:
-    span = item.spans.get("repeat", item.key.span)
-    return past_limit("the number of layers, once expanded,", limits.LAYERS, span)

@@ -1,14 +1,12 @@
 """The nodes at which a network starts."""
 
-from convspec.arithmetic.formula import Axis, Formula
+from convspec.arithmetic.formula import AXIS_NAMES, Axis, Formula
 from convspec.arithmetic.size import Size
 from convspec.diagnostics import error
 from convspec.graph import Node, Scope, ops
 from convspec.graph.builder import Builder
 from convspec.layers.base import need_per_channel
 from convspec.spec.models import Input, InputAxis
-
-_AXIS_NAMES = {1: "L", 2: "HW", 3: "DHW"}
 
 
 class InputBuilder:
@@ -27,7 +25,7 @@ class InputBuilder:
             raise error("bad-value", "only a spatial axis can be dynamic", help)
         if len(spatial) > 3:
             raise error("bad-value", "tokens have at most 3 axes, and no batch axis")
-        names = _AXIS_NAMES.get(len(spatial), "")
+        names = AXIS_NAMES.get(len(spatial), "")
         sizes = [self._size(scope, axis, name) for axis, name in zip(spatial, names, strict=True)]
         dims = tuple(sizes) if tokens else (Size(options.shape[0].size), *sizes)
         node = self.builder.add(scope, ops.Input(scope.name, dims, options.dtype))

@@ -97,7 +97,9 @@ class Frame:
         help = did_you_mean(name, [*reversed(visible), "previous", "input"])
         if not help and frames[-1].scope.is_block:
             help = "a block sees only its own layers and `inputs`; pass the tensor in with `from`"
-        help = help or f"the names so far are {choices(['input', 'previous', *visible], 'and')}"
+        help = help or (
+            f"the names so far are {choices(dict.fromkeys(['input', 'previous', *visible]), 'and')}"
+        )
         raise error("unknown-name", f"there is no earlier layer named {quoted(name)}", help)
 
 

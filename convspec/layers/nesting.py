@@ -1,7 +1,7 @@
 """Refusing blocks that call themselves, or that multiply past the limits, before expanding any."""
 
 from convspec import limits
-from convspec.diagnostics import error
+from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import past_limit
 from convspec.layers.items import Block, Item, ItemReader
 from convspec.spec.tree import Scalar
@@ -39,14 +39,17 @@ def check_nesting(reader: ItemReader) -> None:
                 inside = block_count(item.block, item, callers)
             total += _least_copies(item) * (1 + inside)
             if total > limits.LAYERS and not callers:
-                raise past_limit(
-                    "the number of layers, once expanded,", limits.LAYERS, item.key.span
-                )
+                raise too_many_layers(item)
         return total
 
     least_count(reader.layers, ())
     for block in reader.blocks.values():
         block_count(block, None, ())
+
+
+def too_many_layers(item: Item) -> SpecError:
+    span = item.spans.get("repeat", item.key.span)
+    return past_limit("the number of layers, once expanded,", limits.LAYERS, span)
 
 
 def _least_copies(item: Item) -> int:

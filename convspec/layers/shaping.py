@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from convspec.arithmetic.window import PadMode
 from convspec.diagnostics import error
 from convspec.graph import Node, ops
 from convspec.graph.rules import need_spatial
@@ -61,9 +62,7 @@ class Pad(Layer):
     amount: Annotated[fields.Amounts, fields.AMOUNTS] = Field(
         description="A number, one for each axis, or a `[before, after]` pair for each."
     )
-    mode: Annotated[fields.PadMode, fields.PAD_MODE] = Field(
-        "zeros", description="What the border holds."
-    )
+    mode: Annotated[PadMode, fields.PAD_MODE] = Field("zeros", description="What the border holds.")
     value: fields.Real = Field(0.0, description="The border's value in the mode `zeros`.")
 
     def check_together(self) -> None:

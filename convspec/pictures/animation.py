@@ -6,9 +6,9 @@ from math import prod
 from typing import NamedTuple
 
 from convspec.analysis.calculator import Calculation
-from convspec.analysis.calculator_formula import Slide
-from convspec.analysis.calculator_matrix import Matrix
-from convspec.analysis.calculator_search import written
+from convspec.analysis.calculator.formula import Slide
+from convspec.analysis.calculator.matrices import Matrix
+from convspec.analysis.calculator.searching import written
 from convspec.arithmetic.window import Window
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import past_limit, shape_text

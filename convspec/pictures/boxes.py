@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from convspec.diagnostics.wording import shape_text
+from convspec.diagnostics.wording import shape_text, shortened
 from convspec.graph import Node
-from convspec.pictures.markup import Markup, path, shortened, tag, text_width
+from convspec.pictures.markup import Markup, path, tag, text_width
 from convspec.pictures.units import Unit
 
 FONT, LINE = 12, 15

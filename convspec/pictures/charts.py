@@ -72,7 +72,7 @@ def _stretches(shown: list[Row]) -> Iterator[Markup]:
         holders = [each[:3][-1] for each in lineages]
     for scope, run in groupby(holders):
         share = len(list(run)) / len(holders)
-        name = scope.kind if scope.name.isdigit() else scope.name
+        name = scope.kind if scope.is_numbered else scope.name
         yield tag("span", name if share > 0.035 else None, style=f"width:{share:.2%}")
 
 

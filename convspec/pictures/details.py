@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 
-from convspec.analysis.calculator_formula import Slide, cost_lines, size_lines, slides
+from convspec.analysis.calculator.formula import Slide, cost_lines, size_lines, slides
 from convspec.analysis.summary import Row
 from convspec.diagnostics import Diagnostic, SpecError
-from convspec.diagnostics.wording import count, shape_text
+from convspec.diagnostics.wording import count, shape_text, shortened
 from convspec.graph import Node
 from convspec.pictures import charts
 from convspec.pictures.animation import sliding
 from convspec.pictures.listing import notice
-from convspec.pictures.markup import Markup, joined, shortened, tag
+from convspec.pictures.markup import Markup, joined, tag
 from convspec.pictures.scene import to_svg
 
 MOST_ANIMATIONS = 40
@@ -79,7 +79,7 @@ def _facts(row: Row, axes: list[Slide]) -> Iterator[tuple[str, list[str]]]:
     if row.children:
         totals = count(row.params, "parameter"), count(row.macs, "MAC")
         yield "in all", [count(len(list(row.folded(None))), "layer"), *totals]
-    if shared := next((each.shares for each in scope.lineage() if each.shares), None):
+    if shared := scope.sharer and scope.sharer.shares:
         yield "shares", [f"the weights of {shared.path}, where they are counted"]
 
 

@@ -3,12 +3,12 @@
 from collections import Counter, deque
 
 from convspec.diagnostics import error
-from convspec.diagnostics.wording import count, short_count
+from convspec.diagnostics.wording import count, short_count, shortened
 from convspec.graph import Graph, Scope
 from convspec.pictures import layout
 from convspec.pictures.boxes import FONT, Scale
 from convspec.pictures.layout import Drawing
-from convspec.pictures.markup import Markup, joined, shortened, svg, tag, text_width
+from convspec.pictures.markup import Markup, joined, svg, tag, text_width
 from convspec.pictures.units import Unit, is_sound, units
 
 MOST_INSETS = 8
@@ -58,7 +58,7 @@ def overview(graph: Graph, depth: int | None = None) -> list[Unit]:
 def _heading(graph: Graph) -> Drawing:
     name, facts = shortened(graph.name, 60), ""
     if graph.outputs and all(map(is_sound, graph.root.walk())):
-        macs = short_count(sum(node.macs for node in graph.nodes))
+        macs = short_count(graph.macs)
         facts = f"{count(graph.params, 'parameter')} · {macs} MACs"
     text = tag(
         "text",

@@ -39,8 +39,7 @@ def notice(diagnostic: Diagnostic) -> Markup:
     notes += [
         f"in block `{call.block}`, used at line {call.span.line}" for call in diagnostic.calls
     ]
-    footers = [("note", note) for note in (*notes, *diagnostic.notes)]
-    footers += [("help", line) for line in (diagnostic.help or "").split("\n") if line]
+    footers = [("note", note) for note in notes] + diagnostic.footers
     return tag(
         "div",
         tag(

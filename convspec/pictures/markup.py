@@ -71,11 +71,6 @@ def text_width(text: str, size: float) -> float:
     return size * sum(map(_width_in_ems, printable(text)))
 
 
-def shortened(text: str, most: int) -> str:
-    text = printable(text)
-    return text if len(text) <= most else "…" + text[1 - most :]
-
-
 def _width_in_ems(character: str) -> float:
     if character in " .,:;·'|/()[]fijlrtI":
         return 0.37

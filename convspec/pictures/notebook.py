@@ -25,7 +25,7 @@ def notebook_html(graph: Graph) -> str:
             diagram(graph),
             tag("table", tag("thead", head), tag("tbody", body)),
             tag("p", f"and {count(more, 'more layer')}") if more > 0 else None,
-            [tag("div", tag("b", label), " ", text) for label, text in totals(summary)],
+            [tag("div", tag("b", label), " ", " ".join(text)) for label, *text in totals(summary)],
             class_="convspec-network",
         )
     )

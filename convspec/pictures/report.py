@@ -1,6 +1,5 @@
 """One HTML file about a network, which needs nothing else and works offline."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -118,12 +117,10 @@ def _section(id: str, title: str, *content: Content) -> Markup:
 
 def _totals(summary: Summary) -> Markup:
     """Each of the summary's totals, with its leading figure set large."""
-    tiles = []
-    for label, text in totals(summary):
-        figure = re.match(r"(about )?[\d,.e+]+( \w*B\b)?", text)
-        lead = figure[0] if figure else ""
-        rest = text.removeprefix(lead).strip(" ()")
-        tiles.append(tag("div", tag("dt", label), tag("dd", tag("b", lead), " ", rest)))
+    tiles = [
+        tag("div", tag("dt", label), tag("dd", tag("b", figure), " ", rest.strip("()")))
+        for label, figure, rest in totals(summary)
+    ]
     return tag("dl", tiles, id="totals")
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from convspec.diagnostics.wording import shape_text
+from convspec.diagnostics.wording import per_axis_text, shape_text
 from convspec.graph import Node, Scope, ops
 
 MOST_BOXES = 200
@@ -130,7 +130,7 @@ def _unit(scope: Scope, holder: Scope) -> Unit:
             unit.then += functions
     elif len(copies := _only_copies(scope)) > 1 and copies[0].is_block:
         unit.details = [f"{len(copies)} × {copies[0].kind}"]
-    shared = next((each.shares for each in scope.lineage() if each.shares), None)
+    shared = scope.sharer and scope.sharer.shares
     if shared and (scope.children or any(node.op.parameters for node in scope.nodes)):
         unit.details.append(f"shares {shared.path}")
     if not output:
@@ -157,14 +157,14 @@ def _only_copies(scope: Scope) -> list[Scope]:
 
 
 def _details(op: ops.Op) -> list[str]:
-    if not isinstance(op, ops.Conv | ops.ConvTranspose | ops.Pool):
+    if not isinstance(op, ops.Windowed):
         return []
     kernel = shape_text(window.kernel for window in op.windows)
     lines = [kernel if len(op.windows) > 1 else f"kernel {kernel}"]
     for key in ("stride", "dilation"):
         values = [getattr(window, key) for window in op.windows]
         if max(values) > 1:
-            lines.append(f"{key} {shape_text(values if len(set(values)) > 1 else values[:1])}")
+            lines.append(f"{key} {per_axis_text(values)}")
     if len(lines) > 1 and len(lines[0] + lines[1]) < 12:
         lines[:2] = [f"{lines[0]}, {lines[1]}"]
     if not isinstance(op, ops.Pool) and op.groups > 1:

@@ -87,7 +87,7 @@ class _Tuner:
         place = {step.result: index for index, step in enumerate(self.steps)}
         structure = [(describe(step), [place[each] for each in step.inputs]) for step in self.steps]
         outputs = [place[node] for node in self.planner.program.outputs.values()]
-        cache = Cache(structure, outputs, self.settings[:3], self.threads)
+        cache = Cache(structure, outputs, self.settings._replace(metadata={}), self.threads)
         if (entry := cache.read()) and (recalled := self._recall(entry)):
             return recalled
         best, portable_seconds = self._search(progress)

@@ -1,7 +1,7 @@
 """From the files that `run` is given to samples, one at a time."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from convspec.backends.arrays import Array
 from convspec.diagnostics import SpecError, error
-from convspec.diagnostics.wording import choices
+from convspec.diagnostics.wording import choices, count
 from convspec.files import PathLike
 from convspec.runtime import feeds, images
 from convspec.runtime.signature import Signature
@@ -21,14 +21,15 @@ _ARRAYS = (".npy", ".npz")
 class Samples(NamedTuple):
     """One file's samples, with a batch axis. `note` says how an image was made to fit."""
 
-    name: str
     arrays: dict[str, Array]
     note: str | None = None
 
 
-def list_sources(data: Sequence[PathLike], signature: Signature) -> list[tuple[Path, ...]]:
+def list_sources(
+    data: Sequence[PathLike], signature: Signature, note: Callable[[str], None]
+) -> list[tuple[Path, ...]]:
     """The files in order. For several inputs, those that are not .npz go in sets, one for each."""
-    files = [file for each in data for file in _files_in(Path(each))]
+    files = [file for each in data for file in _files_in(Path(each), note)]
     inputs = len(signature.inputs)
     if inputs == 1 or all(file.suffix.lower() == ".npz" for file in files):
         return [(file,) for file in files]
@@ -39,45 +40,47 @@ def list_sources(data: Sequence[PathLike], signature: Signature) -> list[tuple[P
 
 
 def read_samples(source: tuple[Path, ...], signature: Signature) -> Samples:
-    name, given, note = " + ".join(map(str, source)), {}, None
+    given, note = {}, None
     for path, (input_name, port) in zip(source, signature.inputs.items(), strict=False):
         if path.suffix.lower() not in _ARRAYS:
             given[input_name], note = images.read_image(path, port)
-        elif isinstance(arrays := _read_arrays(path), dict) and len(arrays) * len(
-            signature.inputs
-        ) != len(source):
-            given |= arrays
+        elif not isinstance(arrays := _read_arrays(path), dict):
+            given[input_name] = arrays
+        elif len(arrays) == len(signature.inputs) == 1:
+            # With one array and one input, the name does not matter.
+            (given[input_name],) = arrays.values()
         else:
-            given[input_name] = next(iter(arrays.values())) if isinstance(arrays, dict) else arrays
-    try:
-        return Samples(name, feeds.batched(signature, given)[0], note)
-    except SpecError as problem:
-        raise in_file(name, problem) from None
+            given |= arrays
+    return Samples(feeds.batched(signature, given)[0], note)
 
 
-def in_file(name: str, problem: SpecError) -> SpecError:
-    return SpecError(
-        each._replace(message=f"{name}: {each.message}") for each in problem.diagnostics
-    )
-
-
-def _files_in(path: Path) -> list[Path]:
+def _files_in(path: Path, note: Callable[[str], None]) -> list[Path]:
     if not os.path.isdir(path):
         return [path]
-    files = sorted(_walk(path))
+    found = sorted(_walk(path))
+    files = [each for each in found if each.suffix.lower() in images.SUFFIXES | set(_ARRAYS)]
+    if others := sorted(set(found) - set(files)):
+        note(f"passed over {count(len(others), 'file')} of other types, such as {others[0]}")
     if not files:
         raise error("bad-data", f"there are no images or arrays in {path}")
     return files
 
 
 def _walk(top: Path) -> Iterator[Path]:
-    """Hidden files, and files of other types, are not data."""
-    for folder, inner, names in os.walk(top):
-        inner[:] = [name for name in inner if not name.startswith(".")]
-        for name in names:
-            suffix = os.path.splitext(name)[1].lower()
-            if not name.startswith(".") and (suffix in images.SUFFIXES or suffix in _ARRAYS):
-                yield Path(folder, name)
+    """Every file that is not hidden."""
+
+    def refuse(problem: OSError) -> None:
+        raise error("bad-data", f"cannot read the folder {problem.filename}: {problem.strerror}")
+
+    for folder, inner, names in os.walk(top, onerror=refuse, followlinks=True):
+        # A link to a folder that is already being walked would never end.
+        above = {each.resolve() for each in (Path(folder), *Path(folder).parents)}
+        inner[:] = [
+            name
+            for name in inner
+            if not name.startswith(".") and Path(folder, name).resolve() not in above
+        ]
+        yield from (Path(folder, name) for name in names if not name.startswith("."))
 
 
 def _read_arrays(path: Path) -> Array | dict[str, Array]:

@@ -12,6 +12,7 @@ from convspec.backends.arrays import Array
 from convspec.capacity import need_memory
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import choices
+from convspec.spec.fields import optional_count
 
 Provider = Literal["cpu", "cuda"]
 _CUDA = "CUDAExecutionProvider"
@@ -26,7 +27,8 @@ _FATAL_ONLY = 4
 
 
 class Engine:
-    """A loaded model. `exact` turns TF32 off. `profile` is a path prefix for a profile."""
+    """A loaded model. `exact` turns TF32 off. `profile` is a path prefix for a profile, and
+    `data_folder` holds the external data of a model that is given as bytes."""
 
     def __init__(
         self,
@@ -37,18 +39,19 @@ class Engine:
         exact: bool = False,
         optimize: bool = True,
         profile: Path | None = None,
-        settings: Mapping[str, str] | None = None,
+        data_folder: Path | None = None,
     ) -> None:
         self.provider = provider
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
-        options.intra_op_num_threads = threads or 0
+        options.intra_op_num_threads = optional_count(threads, "number of threads") or 0
         if not optimize:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         if profile:
             options.enable_profiling, options.profile_file_prefix = True, str(profile)
-        for key, value in (settings or {}).items():
-            options.add_session_config_entry(key, value)
+        if data_folder:
+            key = "session.model_external_initializers_file_folder_path"
+            options.add_session_config_entry(key, str(data_folder.absolute()))
         what = "the model"
         if isinstance(model, Path):
             what = str(model)

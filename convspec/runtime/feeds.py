@@ -80,22 +80,16 @@ def _as_array(name: str, value: Any, port: Port) -> Array:
 
 
 def _check_shape(name: str, shape: tuple[int, ...], written: tuple[int, ...], port: Port) -> None:
-    def fits(sizes: tuple[int, ...]) -> bool:
-        pairs = zip(sizes, port.shape, strict=False)
-        return len(sizes) == len(port.shape) and all(
-            isinstance(wanted, str) or size == wanted for size, wanted in pairs
-        )
-
     if 0 in shape:
         raise error("bad-data", f"{quoted(name)} is empty: it is {shape_text(written)}")
-    if not fits(shape[1:]):
+    if not port.fits(shape[1:]):
         help = None
-        if len(shape) > 2 and fits((shape[-1], *shape[1:-1])):
+        if len(shape) > 2 and port.fits((shape[-1], *shape[1:-1])):
             help = (
                 f"it looks channels-last: use `np.moveaxis(x, -1, "
                 f"{len(written) - len(port.shape)})`"
             )
-        elif port.shape[:1] == (1,) and (fits((1, *written)) or fits((1, *written[1:]))):
+        elif port.shape[:1] == (1,) and (port.fits((1, *written)) or port.fits((1, *written[1:]))):
             help = "it needs a channel axis of size 1"
         message = (
             f"{quoted(name)} is {shape_text(written)}, but the model takes "

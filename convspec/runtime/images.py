@@ -33,7 +33,15 @@ def read_image(path: Path, port: Port) -> tuple[Array, str | None]:
     channels = int(port.shape[0])
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as stored:
-            image = _in_mode(ImageOps.exif_transpose(stored), _MODES[channels])
+            # A photo's further frames are previews or depth maps, not more pictures.
+            if stored.format != "MPO" and (frames := getattr(stored, "n_frames", 1)) > 1:
+                raise ValueError(
+                    f"it has {frames} pages or frames; save each apart, or give a .npy file"
+                )
+            upright = ImageOps.exif_transpose(stored)
+            # Pillow widens a 16-bit PGM to 32 bits.
+            deep = stored.format == "PPM" and upright.mode == "I"
+            image = _in_mode(upright.convert("I;16") if deep else upright, _MODES[channels])
     except Exception as problem:  # Each decoder has its own ways to fail on a damaged file.
         unknown = isinstance(problem, UnidentifiedImageError)
         reason = "it is not an image" if unknown else getattr(problem, "strerror", None) or problem
@@ -54,12 +62,12 @@ def read_image(path: Path, port: Port) -> tuple[Array, str | None]:
 
 def _in_mode(image: Image.Image, mode: str) -> Image.Image:
     """Pillow would clip deep greys to 8 bits, so they become floats. Transparency shows white."""
-    if image.mode.startswith("I"):
+    if image.mode.startswith("I;16"):
+        return Image.fromarray(np.asarray(image, np.float32) / 65535)
+    if image.mode in ("I", "F"):
         pixels = np.asarray(image, np.float32)
-        if not 0 <= pixels.min() <= pixels.max() <= 65535:
+        if image.mode == "I" or not 0 <= pixels.min() <= pixels.max() <= 1:
             raise ValueError("its 32-bit values have no known scale; give a .npy file")
-        return Image.fromarray(pixels / 65535)
-    if image.mode == "F":
         return image
     if image.has_transparency_data and mode != "RGBA":
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

@@ -1,14 +1,37 @@
 """Class names."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from convspec.diagnostics import Span, error
 from convspec.diagnostics.wording import count, listing
+from convspec.files import PathLike
 from convspec.spec.yaml_reader import read_text
 
+Labels = PathLike | Sequence[str]
 
-def read_labels(path: Path, classes: list[int]) -> list[str]:
-    """One name on each line, as many as one of the outputs has channels."""
+
+def read_labels(given: Labels, classes: list[int]) -> list[str]:
+    """The names, or a file with one on each line: as many as one of the outputs has channels."""
+    is_file = isinstance(given, str | os.PathLike)
+    labels = (
+        _lines(Path(given))
+        if isinstance(given, str | os.PathLike)
+        else [str(each) for each in given]
+    )
+    if len(labels) not in classes:
+        message = (
+            f"{given if is_file else 'the list'} has {count(len(labels), 'label')}, but the "
+            f"network has {listing(classes, 'or')} classes"
+        )
+        raise error(
+            "bad-labels", message, "give one name on each line, with no header" * is_file or None
+        )
+    return labels
+
+
+def _lines(path: Path) -> list[str]:
     source = read_text(path)
     labels = [line.strip() for line in source.lines]
     while labels and not labels[-1]:
@@ -19,10 +42,4 @@ def read_labels(path: Path, classes: list[int]) -> list[str]:
         raise error(
             "bad-labels", message, "remove it, or name the class", Span(source, line, 1, line, 1)
         )
-    if len(labels) not in classes:
-        message = (
-            f"{path} has {count(len(labels), 'label')}, but the network has "
-            f"{listing(classes, 'or')} classes"
-        )
-        raise error("bad-labels", message, "give one name on each line, with no header")
     return labels

@@ -40,11 +40,8 @@ class Locator:
             for name in names
             if name and name not in listed and (name in paths or not by_name)
         )
-        folder = {
-            "session.model_external_initializers_file_folder_path": str(path.resolve().parent)
-        }
         self.engine = Engine(
-            model.SerializeToString(), provider, exact=True, optimize=False, settings=folder
+            model.SerializeToString(), provider, exact=True, optimize=False, data_folder=path.parent
         )
 
     def first_fault(
@@ -52,6 +49,8 @@ class Locator:
     ) -> Diagnostic | None:
         tensors = self.engine(feeds)
         names = {node: node.scope.path for node in self.graph.live if node is node.scope.nodes[-1]}
+        # An output's name wins over a layer's, as it does in the file.
+        names = {node: name for node, name in names.items() if name not in self.graph.outputs}
         names |= {node: name for name, node in self.graph.outputs.items() if name in tensors}
         gaps: dict[Node, float] = {}
         for node, value in self.reference.trace(inputs):

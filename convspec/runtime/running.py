@@ -1,7 +1,7 @@
 """Running a session over files, in batches and in bounded memory."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +12,14 @@ from convspec.diagnostics.wording import choices
 from convspec.files import PathLike, check_output
 from convspec.progress import progress_bar
 from convspec.runtime import images, results
-from convspec.runtime.data import Samples, in_file, list_sources, read_samples
+from convspec.runtime.data import Samples, list_sources, read_samples
 from convspec.runtime.results import Note, Result
 from convspec.runtime.session import Session
 
 _BATCH = 8
 _BYTES_PER_BATCH = 2**28
-Sample = tuple[str, dict[str, Array]]
+#: A result that has no outputs yet, and the inputs for it.
+Sample = tuple[Result, dict[str, Array]]
 
 
 class Run:
@@ -36,7 +37,7 @@ class Run:
     ) -> None:
         self.session = session
         self.signature = session.signature
-        self.sources = list_sources(data, self.signature)
+        self.sources = list_sources(data, self.signature, note)
         self.batch = self.signature.batch or batch
         self.progress = progress
         self.problems: list[Diagnostic] = []
@@ -56,15 +57,15 @@ class Run:
                 samples = read_samples(source, self.signature)
             except SpecError as problem:
                 yield from self._results(waiting)
-                yield self._failed(" + ".join(map(str, source)), problem.diagnostics)
+                yield self._failed(Result(source), problem)
                 continue
             if samples.note:
                 self.note(
-                    f"{samples.name} was {samples.note}"
+                    f"{source[0]} was {samples.note}"
                     + "; other images are fitted alike" * (len(self.sources) > 1),
                     "fit",
                 )
-            for sample in _one_by_one(samples):
+            for sample in _one_by_one(source, samples):
                 if waiting and (
                     len(waiting) == self._batch_size(sample)
                     or _shapes(sample) != _shapes(waiting[0])
@@ -73,17 +74,11 @@ class Run:
                 waiting.append(sample)
         yield from self._results(waiting)
 
-    def write(self, output: PathLike, top: int | None = None) -> None:
+    def write(self, output: PathLike, top: int | None = None, force: bool = False) -> None:
         """To a file, by its suffix, or as pictures into a folder."""
         path, files = Path(output), [file for source in self.sources for file in source]
         if os.path.isdir(path) or os.fspath(output).endswith(("/", os.sep)):
-            try:
-                path.mkdir(exist_ok=True)
-            except OSError as problem:
-                raise error(
-                    "cannot-write", f"cannot make the folder {path}: {problem.strerror}"
-                ) from None
-            results.write_pictures(self._some(), path, files, self.note)
+            results.write_pictures(self._some(), path, files, force, self.note)
         elif path.suffix.lower() in results.FORMATS:
             check_output(path, [*files, *self.session.sources])
             top = top or (1 if path.suffix.lower() == ".csv" else 5)
@@ -119,6 +114,7 @@ class Run:
             return
         filled = samples + samples[-1:] * ((self.signature.batch or 0) - len(samples))
         try:
+            _refuse_nan(samples)
             outputs = self.session.run_batch(
                 {
                     name: np.stack([each[name] for _, each in filled])
@@ -130,24 +126,38 @@ class Run:
                 if len(samples) > 1:
                     yield from self._results([sample])
                 else:
-                    yield self._failed(sample[0], in_file(sample[0], problem).diagnostics)
+                    yield self._failed(sample[0], problem)
             return
-        for index, (name, _) in enumerate(samples):
-            yield Result(name, {key: value[index] for key, value in outputs.items()})
+        for index, (result, _) in enumerate(samples):
+            yield result._replace(outputs={key: value[index] for key, value in outputs.items()})
 
-    def _failed(self, name: str, problems: Iterable[Diagnostic]) -> Result:
-        result = Result(name, {}, tuple(problems))
+    def _failed(self, result: Result, problem: SpecError) -> Result:
+        named = (
+            each
+            if each.message.startswith("cannot read")
+            else each._replace(message=f"{result.name}: {each.message}")
+            for each in problem.diagnostics
+        )
+        result = result._replace(problems=tuple(named))
         self.problems += result.problems
-        for problem in result.problems:
-            self._report(problem)
+        for diagnostic in result.problems:
+            self._report(diagnostic)
         return result
 
 
-def _one_by_one(samples: Samples) -> Iterator[Sample]:
+def _one_by_one(source: tuple[Path, ...], samples: Samples) -> Iterator[Sample]:
     count = len(next(iter(samples.arrays.values())))
     for index in range(count):
-        name = f"{samples.name}[{index}]" if count > 1 else samples.name
-        yield name, {key: array[index] for key, array in samples.arrays.items()}
+        yield (
+            Result(source, index if count > 1 else None),
+            {key: array[index] for key, array in samples.arrays.items()},
+        )
+
+
+def _refuse_nan(samples: list[Sample]) -> None:
+    for _, arrays in samples:
+        if not all(np.abs(array).max() <= np.finfo(np.float32).max for array in arrays.values()):
+            raise error("bad-data", "it holds NaN, or values too large for float32")
 
 
 def _shapes(sample: Sample) -> list[tuple[int, ...]]:

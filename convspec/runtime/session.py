@@ -1,6 +1,6 @@
 """A model that is ready to be called."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 
 class Session:
-    """Takes one array for each input, in order or by name. Returns an array, or a dict of them if
-    there are several outputs. Arrays given without a batch axis come back without one.
+    """Takes one array for each input: in order, by name or in a dict. Returns an array, or a dict
+    of them if there are several outputs. Arrays given without a batch axis come back without one.
 
     `sources` are the files that it was made from, which no output may replace.
     """
@@ -35,6 +35,9 @@ class Session:
         self._precise = precise
 
     def __call__(self, /, *arrays: Any, **named: Any) -> Any:
+        match arrays:
+            case [Mapping() as given]:
+                arrays, named = (), {**given, **named}
         names = [name for name in self.signature.inputs if name not in named]
         if len(arrays) > len(names):
             message = (
@@ -61,7 +64,7 @@ def open_model(
     *,
     provider: "Provider" = "cpu",
     threads: int | None = None,
-    labels: PathLike | None = None,
+    labels: PathLike | Sequence[str] | None = None,
 ) -> Session:
     """A session on an ONNX file, with the labels and valid sizes that it carries."""
     from convspec.runtime.engine import Engine, check_provider
@@ -72,5 +75,5 @@ def open_model(
     signature = Signature.of_session(engine.session)
     if labels:
         classes = [size for output in engine.session.get_outputs() for size in output.shape[1:2]]
-        signature = signature._replace(labels=read_labels(Path(labels), classes))
+        signature = signature._replace(labels=read_labels(labels, classes))
     return Session(signature, engine, (path, labels))

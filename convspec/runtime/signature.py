@@ -9,8 +9,10 @@ from convspec.arithmetic.rule import describe
 from convspec.arithmetic.sizeset import SizeSet
 from convspec.diagnostics import error
 from convspec.graph import Graph, Node, ops
+from convspec.spec.fields import optional_count
 
-_PROBABILITIES = ("softmax", "log_softmax", "sigmoid")
+#: Last activations that say how to read an output.
+_TELLING = ("softmax", "log_softmax", "sigmoid", "tanh", "l2_norm")
 
 
 class Port(NamedTuple):
@@ -20,9 +22,15 @@ class Port(NamedTuple):
     dtype: str = "float32"
     vocabulary: int | None = None
 
+    def fits(self, shape: Sequence[int]) -> bool:
+        pairs = zip(shape, self.shape, strict=False)
+        return len(shape) == len(self.shape) and all(
+            isinstance(wanted, str) or size == wanted for size, wanted in pairs
+        )
+
 
 class Signature(NamedTuple):
-    """`outputs` maps each name to the activation that made probabilities of it, if any.
+    """`outputs` maps each name to the activation that it ends in, if that is telling.
     `declared` holds the size at which each dynamic axis was written."""
 
     inputs: dict[str, Port]
@@ -42,7 +50,7 @@ class Signature(NamedTuple):
         return cls(
             {name: _port(graph, node) for name, node in graph.inputs.items()},
             {name: _last_activation(node) for name, node in graph.outputs.items()},
-            batch,
+            optional_count(batch, "batch"),
             {axis.name: sizes.solve(conditions, axis) for axis in dynamic},
             {axis.name: axis.size for axis in dynamic},
             labels,
@@ -113,7 +121,7 @@ def _port(graph: Graph, node: Node) -> Port:
 def _last_activation(node: Node) -> str | None:
     while node.op.passes_through or isinstance(node.op, ops.Flatten | ops.Reshape):
         node = node.inputs[0]
-    is_last = isinstance(node.op, ops.Activation) and node.op.function in _PROBABILITIES
+    is_last = isinstance(node.op, ops.Activation) and node.op.function in _TELLING
     return str(vars(node.op)["function"]) if is_last else None
 
 

@@ -1,6 +1,7 @@
 """Checking an ONNX file, as shipped, against the float64 reference."""
 
 from collections.abc import Mapping
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from convspec.backends.arrays import Array, Weights
 from convspec.backends.numpy import Interpreter
 from convspec.capacity import need_memory
 from convspec.diagnostics import Diagnostic, SpecError, error
-from convspec.diagnostics.wording import count, quoted, shape_text
+from convspec.diagnostics.wording import count, listing, quoted, shape_text
 from convspec.graph import Graph, ops
 from convspec.runtime.comparing import HALF_TOLERANCE, TOLERANCE, difference
 from convspec.runtime.engine import Engine, Provider
@@ -25,6 +26,7 @@ class Verification(NamedTuple):
     differences: dict[str, float]
     tolerance: float
     inner_tensors: int
+    other_size: str | None = None
 
     def __str__(self) -> str:
         lines = [
@@ -34,11 +36,9 @@ class Verification(NamedTuple):
             )
             for name, gap in self.differences.items()
         ]
-        return "\n".join(
-            lines
-            + [f"ok: {count(self.inner_tensors, 'inner tensor')} also match"]
-            * bool(self.inner_tensors)
-        )
+        if self.inner_tensors:
+            lines.append(f"ok: the layers inside match too ({count(self.inner_tensors, 'tensor')})")
+        return "\n".join(filter(None, [*lines, self.other_size]))
 
 
 class Verifier:
@@ -70,14 +70,74 @@ class Verifier:
         differences = self._differences(feeds, expected)
         failed = max(differences.values()) > self.tolerance
         ours = self.metadata.producer_name == "convspec"
+        inner = 0
         # An output that hardly depends on the input would hide any fault in the early layers.
-        if not (failed or ours or self._is_deaf(expected, generator, batch)):
-            return Verification(differences, self.tolerance, 0)
-        locator = Locator(self.reference, self.path, self.provider, ours)
-        fault = locator.first_fault(inputs, feeds, self.tolerance * (1 if failed else 10))
-        if failed or fault:
-            raise SpecError([self._failure(fault, differences, inputs, expected)])
-        return Verification(differences, self.tolerance, locator.matched)
+        if failed or ours or self._is_deaf(expected, generator, batch):
+            locator = Locator(self.reference, self.path, self.provider, ours)
+            fault = locator.first_fault(inputs, feeds, self.tolerance * (1 if failed else 10))
+            if failed or fault:
+                raise SpecError([self._failure(fault, differences, inputs, expected)])
+            inner = locator.matched
+        if not ours:
+            self._try_large_values(inputs)
+        return Verification(
+            differences, self.tolerance, inner, self._try_other_size(batch, generator)
+        )
+
+    def _try_large_values(self, inputs: Mapping[str, Array]) -> None:
+        """A clip such as ReLU6 does nothing to ordinary values. Large ones round more, so only a
+        gross difference counts, and only where float32 alone does not cause it."""
+        large = {
+            name: array * 16 if array.dtype.kind == "f" else array for name, array in inputs.items()
+        }
+        expected = self.reference(large)
+        name, gap = max(
+            self._differences(self._feeds(large, self.normalized), expected).items(),
+            key=itemgetter(1),
+        )
+        if gap > 100 * self.tolerance and gap > 100 * self._drift(large, expected, name):
+            message = (
+                f"the model matches on ordinary inputs, but on large ones {quoted(name)} differs "
+                f"by {gap:.1e}"
+            )
+            raise error("verify-failed", message, "look for a clip, such as `relu6` against `relu`")
+
+    def _try_other_size(self, batch: int, generator: np.random.Generator) -> str | None:
+        """Each dynamic axis at its next valid size. Returns what there is to say of that."""
+        valid = Signature.of_graph(self.graph)
+        sizes = {
+            name: [declared, *valid.sizes[name].nearest(declared)][-1]
+            for name, declared in valid.declared.items()
+        }
+        if sizes == valid.declared:
+            return None
+        inputs = random_inputs(self.graph, batch, generator, sizes)
+        where = listing(f"{name}={size}" for name, size in sizes.items())
+        try:
+            feeds = self._feeds(inputs, self.normalized)
+        except SpecError:
+            return f"note: the spec also works at {where}, which the model does not take"
+        try:
+            gap = max(self._differences(feeds, self.reference(inputs)).values())
+        except SpecError as problem:
+            raise SpecError(
+                each._replace(message=f"at {where}, {each.message}") for each in problem.diagnostics
+            ) from None
+        if gap > self.tolerance:
+            message = f"the model matches at the declared size, but differs by {gap:.1e} at {where}"
+            raise error(
+                "verify-failed", message, "look for a padding or a size that was fixed at export"
+            )
+        return f"ok: it matches at {where} too"
+
+    def _drift(
+        self, inputs: Mapping[str, Array], expected: Mapping[str, Array], name: str
+    ) -> float:
+        """How far the reference itself moves in float32."""
+        return difference(
+            Interpreter(self.graph, self.reference.weights, np.float32)(inputs)[name],
+            expected[name],
+        )
 
     def _feeds(self, inputs: Mapping[str, Array], normalized: bool) -> dict[str, Array]:
         feeds = {}
@@ -87,7 +147,7 @@ class Verifier:
                 op := self.graph.inputs[ours].scope.nodes[-1].op, ops.Normalize
             ):
                 array = self.reference.compute(op, array)
-            fitting = [each for each in _layouts(array) if _fits(each.shape[1:], port.shape)]
+            fitting = [each for each in _layouts(array) if port.fits(each.shape[1:])]
             if not fitting:
                 message = (
                     f"the model takes {shape_text(port.shape)}, and the spec "
@@ -143,8 +203,7 @@ class Verifier:
             ),
             "suspect onnxruntime's optimiser, or rounding that the network amplifies",
         )
-        rounded = Interpreter(self.graph, self.reference.weights, np.float32)(inputs)
-        if (drift := difference(rounded[name], expected[name])) > self.tolerance:
+        if (drift := self._drift(inputs, expected, name)) > self.tolerance:
             help = (
                 f"with these weights the network amplifies rounding: the reference itself moves "
                 f"by {drift:.1e} in float32"
@@ -178,10 +237,3 @@ def _paired(ours: list[str], theirs: list[str], what: str) -> dict[str, str]:
 def _layouts(array: Array) -> list[Array]:
     """Channels first, as the spec has them, or last, as Keras exports them."""
     return [array, np.moveaxis(array, 1, -1)]
-
-
-def _fits(shape: tuple[int, ...], wanted: tuple[int | str, ...]) -> bool:
-    pairs = zip(shape, wanted, strict=False)
-    return len(shape) == len(wanted) and all(
-        isinstance(theirs, str) or ours == theirs for ours, theirs in pairs
-    )

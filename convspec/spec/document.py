@@ -104,7 +104,9 @@ class Document:
             try:
                 self._override_input(inputs, name, shape)
             except SpecError as problem:
-                self.problems += problem.at(self.start).diagnostics
+                self.problems += problem.at(
+                    next(iter(inputs.values())).span if inputs else self.start
+                ).diagnostics
         return inputs
 
     def _read_input(self, key: Scalar, tree: Tree) -> Declared:
@@ -117,6 +119,10 @@ class Document:
         return Declared(self._validate(Input, entries, key, complete), entries, span)
 
     def _override_input(self, inputs: dict[str, Declared], name: str, shape: Any) -> None:
+        if name not in inputs and len(inputs) == 1:
+            # In `L=30`, the whole shape of some tokens, the name is an axis's.
+            shape = f"{name}={shape}" if name and str(shape).isdigit() else shape
+            name = "" if str(shape).startswith(f"{name}=") else name
         if not name and len(inputs) == 1:
             (name,) = inputs
         if name not in inputs:
@@ -128,11 +134,15 @@ class Document:
             )
         declared = inputs[name]
         try:
-            axes = input_shape(list(shape) if isinstance(shape, tuple) else shape)
+            axes = input_shape(yaml_reader.plain_data(shape))
         except fields.BadValueError as problem:
             inputs[name] = declared._replace(options=None)
             message = f"the input shape {quoted(shape)} {problem.message}"
-            raise error(problem.code, message, problem.help) from None
+            raise error(
+                problem.code,
+                message,
+                problem.help if "batch" in message else "write it as in `3x224x224`",
+            ) from None
         if declared.options:
             inputs[name] = declared._replace(
                 options=declared.options.model_copy(update={"shape": axes})
@@ -187,5 +197,9 @@ def check_variable_name(key: Scalar) -> None:
 
 def _override_tree(name: str, value: Any) -> Tree:
     """Text is read as YAML, as it would be in the file."""
-    text = value if isinstance(value, str) and value.strip() else yaml_reader.to_yaml(value)
+    if isinstance(value, str) and not value.strip():
+        raise error(
+            "bad-value", f"the var {quoted(name)} is set to nothing", f"write `{name}=VALUE`"
+        )
+    text = value if isinstance(value, str) else yaml_reader.to_yaml(value)
     return yaml_reader.parse(Source(f"--set {name}", text), [])

@@ -3,13 +3,13 @@
 import math
 import re
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Annotated, Any, NamedTuple, TypeAlias, get_args
 
 from pydantic_core import core_schema
 
 from convspec import limits
-from convspec.arithmetic.window import PaddingWord
-from convspec.diagnostics.diagnostic import WARNING_CODES
+from convspec.arithmetic.window import PaddingWord, PadMode, one_or_each
+from convspec.diagnostics.diagnostic import WARNING_CODES, error
 from convspec.diagnostics.wording import choices, did_you_mean, quoted
 from convspec.spec.tree import fold, read_word
 
@@ -53,6 +53,8 @@ def refuse(wanted: str, value: Any, help: str | None = None) -> BadValueError:
     if isinstance(value, str) and not help:
         if re.fullmatch(r"\(.*,.*\)", value):
             help = f"a list takes square brackets, not parentheses: {quoted(f'[{value[1:-1]}]')}"
+        elif re.fullmatch(r"[0-9]+(, ?[0-9]+)+", value):
+            help = f"write a number with no comma, and a list as `[{value}]` or with `x` between"
         elif re.fullmatch(r"[0-9]+(:[0-9]+)+", value):
             help = f"a colon does not separate numbers: write `[{value.replace(':', ', ')}]`"
         elif re.fullmatch(r"[0-9. ()]+([-+*/%]+[0-9. ()]+)+", value):
@@ -91,6 +93,18 @@ def integer(value: Any, least: int = 1) -> int:
     return int(parsed)
 
 
+def optional_count(value: Any, name: str, least: int = 1) -> int | None:
+    """A Python caller's batch or the like."""
+    try:
+        return (
+            None
+            if value is None
+            else integer(value.item() if hasattr(value, "item") else value, least)
+        )
+    except BadValueError as problem:
+        raise error(problem.code, f"the {name} {problem.message}") from None
+
+
 def natural(value: Any) -> int:
     return integer(value, 0)
 
@@ -116,7 +130,9 @@ def _flag(value: Any) -> bool:
 
 def text(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int):
-        raise refuse("text", value)
+        raise refuse(
+            "text", value, "in a var or an arg, put quotes around a name such as `2.10` or `on`"
+        )
     return str(value)
 
 
@@ -184,8 +200,7 @@ class Amounts(NamedTuple):
         """As a spec would have it."""
         if any(before != after for before, after in self.pairs):
             return [list(pair) for pair in self.pairs]
-        numbers = [before for before, _ in self.pairs]
-        return numbers if len(set(numbers)) > 1 else numbers[0]
+        return one_or_each(before for before, _ in self.pairs)
 
 
 def _pair(value: Any) -> tuple[int, int]:
@@ -221,7 +236,6 @@ _TIMES_TEXT: Schema = {"type": "string", "pattern": "^[0-9]+([x×][0-9]+)*$"}
 _PER_AXIS: Schema = {"anyOf": [*one_or_list(INTEGER)["anyOf"], _TIMES_TEXT]}
 _AMOUNTS: Schema = one_or_list(one_or_list(NATURAL))
 
-PadMode: TypeAlias = Literal["zeros", "reflect", "replicate", "circular"]
 _FOREIGN_PAD_MODES = {"constant": "zeros", "zero": "zeros", "edge": "replicate", "wrap": "circular"}
 
 COUNT = Reads(integer, INTEGER)

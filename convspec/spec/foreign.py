@@ -72,10 +72,13 @@ def foreign_kind_help(folded: str) -> str | None:
     )
 
 
+def foreign_option(key: str, known: list[str]) -> str | None:
+    return next((ours for ours in known if fold(key) in _OPTIONS.get(ours, "").split()), None)
+
+
 def foreign_option_help(key: str, known: list[str]) -> str | None:
-    for ours in known:
-        if fold(key) in _OPTIONS.get(ours, "").split():
-            return f"write `{ours}`"
+    if ours := foreign_option(key, known):
+        return f"write `{ours}`"
     if fold(key) in _DERIVED:
         return "remove it: input sizes are derived from the layer before"
     return "remove it: it has no meaning here" if fold(key) == "inplace" else None

@@ -8,13 +8,15 @@ from typing import Any, ClassVar, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from convspec.diagnostics import Diagnostic, Span, SpecError, error
-from convspec.diagnostics.wording import choices, did_you_mean, quoted
+from convspec.diagnostics.wording import choices, did_you_mean, nearest, quoted
 from convspec.spec import yaml_mistakes
 from convspec.spec.expressions import Evaluator, UnknownError
 from convspec.spec.fields import BadValueError, Reads
-from convspec.spec.foreign import foreign_option_help
+from convspec.spec.foreign import foreign_option, foreign_option_help
 from convspec.spec.tree import Mapping, Scalar, Sequence, Tree, fold
 from convspec.spec.values import evaluate
+
+_SURE = 0.75
 
 
 class Entry(NamedTuple):
@@ -105,7 +107,7 @@ class Options(BaseModel):
 def collect(
     tree: Tree, keys: Iterable[str], owner: str, problems: list[Diagnostic]
 ) -> tuple[Entries, bool]:
-    """A mapping's entries under their proper keys, and whether every key was known."""
+    """A mapping's entries under their proper keys, and whether every key could be placed."""
     by_folded = {fold(key): key for key in keys}
     if not isinstance(tree, Mapping):
         message = (
@@ -115,11 +117,23 @@ def collect(
         return {}, False
     entries: Entries = {}
     complete = True
+    written = {fold(key.text) for key, _ in tree.entries}
     for key, value in tree.entries:
         known = by_folded.get(fold(key.text))
         if known is None:
-            problems.append(_unknown_key(key, list(by_folded.values()), owner))
-            complete = False
+            options = list(by_folded.values())
+            problems.append(_unknown_key(key, options, owner))
+            # Going on as if a plain slip were mended finds the mistakes behind it.
+            meant = foreign_option(key.text, options) or nearest(key.text, options, _SURE)
+            if (
+                meant
+                and fold(meant) not in written
+                and meant not in entries
+                and ":" not in key.text
+            ):
+                entries[meant] = Entry(key, value)
+            else:
+                complete = False
         elif known in entries:
             problems.append(yaml_mistakes.duplicate_key(key, entries[known].key))
         else:

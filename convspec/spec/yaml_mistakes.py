@@ -5,7 +5,7 @@ import re
 import yaml
 
 from convspec import limits
-from convspec.diagnostics import Diagnostic, Label, Source, Span, SpecError, error
+from convspec.diagnostics import Diagnostic, Label, Source, Span, SpecError
 from convspec.diagnostics.wording import past_limit, quoted
 from convspec.spec.tree import Scalar, Tree
 
@@ -32,27 +32,46 @@ def duplicate_key(key: Scalar, earlier: Scalar) -> Diagnostic:
 
 def missing_space(text: str, span: Span) -> Diagnostic | None:
     """YAML reads `kernel:3` as one word."""
-    if match := _NO_SPACE.search(text):
-        message = f"{quoted(match[0])} needs a space after the colon"
-        return Diagnostic(
-            "yaml-syntax", message, f"write {quoted(f'{match[1]}: {match[2]}')}", span
-        )
-    return None
+    match = _NO_SPACE.search(text)
+    return _needs_space(match, span) if match else None
 
 
-def refuse_split_brackets(children: list[Tree]) -> None:
-    """Inside {…} or […], YAML cuts `(3, 3)` and `max($a, 8)` in two at the comma."""
-    for child in children:
-        if (
-            isinstance(child, Scalar)
-            and child.plain
-            and child.text.count("(") > child.text.count(")")
+def _needs_space(match: re.Match[str], span: Span) -> Diagnostic:
+    message = f"{quoted(match[0])} needs a space after the colon"
+    return Diagnostic("yaml-syntax", message, f"write {quoted(f'{match[1]}: {match[2]}')}", span)
+
+
+def rejoined(children: list[Tree], is_mapping: bool, problems: list[Diagnostic]) -> list[Tree]:
+    """Inside {…} or […], YAML cuts `(3, 3)`, `max($a, 8)` and `1,000` at the comma. Put together
+    again, each can be judged as the one value that was meant, and reading goes on."""
+    whole: list[Tree] = []
+    step, index = 1 + is_mapping, 0
+    while index < len(children):
+        piece, *value = children[index : index + step]
+        last, index = whole[-1] if whole else None, index + step
+        bare = all(isinstance(each, Scalar) and not each.text for each in value)
+        if not (
+            bare
+            and isinstance(last, Scalar)
+            and isinstance(piece, Scalar)
+            and _goes_on(last, piece, is_mapping)
         ):
-            if child.text.startswith("(") and "$" not in child.text:
-                message = "YAML has no tuples: a list takes square brackets, not parentheses"
-                raise error("yaml-syntax", message, "write it as in `[3, 3]`", child.span)
-            message = f"this expression needs quotes: YAML ended it at {quoted(child.text)}"
-            raise error("yaml-syntax", message, _QUOTE_HELP, child.span)
+            whole += [piece, *value]
+            continue
+        span = last.span._replace(end_line=piece.span.end_line, end_column=piece.span.end_column)
+        text = last.text + (", " if "(" in last.text else ",") + piece.text
+        whole[-1] = Scalar(text, True, span)
+        if "$" in text and text.count("(") == text.count(")"):
+            message = "this expression needs quotes: YAML ends a value at a comma"
+            problems.append(Diagnostic("yaml-syntax", message, _QUOTE_HELP, span))
+    return whole
+
+
+def _goes_on(last: Scalar, piece: Scalar, is_mapping: bool) -> bool:
+    if not last.plain or len(last.text) > limits.EXPRESSION_LENGTH:
+        return False
+    digits = is_mapping and piece.plain and piece.text.isdigit() and last.text[-1:].isdigit()
+    return digits or last.text.count("(") > last.text.count(")")
 
 
 def explain_syntax_error(source: Source, problem: Exception) -> Diagnostic:
@@ -90,7 +109,7 @@ def explain_syntax_error(source: Source, problem: Exception) -> Diagnostic:
         text = "".join(source.lines[near - 1 : near]).split(" #")[0]
         if (found := _NO_SPACE.search(text)) and not text.lstrip().startswith("#"):
             place = Span(source, near, found.start() + 1, near, found.end() + 1)
-            return missing_space(found[0], place) or Diagnostic("yaml-syntax", text)
+            return _needs_space(found, place)
     help = "check the indentation, and that each option has its own line or is inside {…}"
     if problem.context_mark and ("flow" in context or "quoted" in context):
         start = problem.context_mark.column + 1

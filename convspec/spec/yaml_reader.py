@@ -50,20 +50,30 @@ _Dumper.add_representer(
 )
 
 
-def to_yaml(data: Any) -> str:
-    """A mapping from a Python caller, as the text of a spec."""
+def plain_data(data: Any) -> Any:
+    """A Python caller's tuples, arrays and paths as lists, numbers and text."""
 
     def plain(value: Any) -> Any:
         if hasattr(value, "keys"):
             return dict(value)
+        if isinstance(value, type):
+            return value.__name__
         return value.tolist() if hasattr(value, "tolist") else str(value)
 
     try:
-        data = json.loads(json.dumps(data, default=plain))
+        return json.loads(json.dumps(data, default=plain))
     except (ValueError, TypeError, RecursionError) as problem:
         raise error("bad-structure", f"this is not the data of a spec: {problem}") from None
+
+
+def to_yaml(data: Any) -> str:
+    """A mapping from a Python caller, as the text of a spec."""
     return yaml.dump(
-        data, Dumper=_Dumper, default_flow_style=None, sort_keys=False, allow_unicode=True
+        plain_data(data),
+        Dumper=_Dumper,
+        default_flow_style=None,
+        sort_keys=False,
+        allow_unicode=True,
     )
 
 
@@ -146,7 +156,8 @@ class _Composer:
             children.append(self.compose(event, depth + 1))
         span = self.span(start, event)
         if start.flow_style:
-            yaml_mistakes.refuse_split_brackets(children)
+            is_mapping = isinstance(start, yaml.MappingStartEvent)
+            children = yaml_mistakes.rejoined(children, is_mapping, self.problems)
         if isinstance(start, yaml.SequenceStartEvent):
             return Sequence(children, span)
         return Mapping(self.entries(children), span)

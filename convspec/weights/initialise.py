@@ -1,5 +1,6 @@
 """Random weights that keep activations near unit scale, so the output depends on every layer."""
 
+from collections.abc import Mapping
 from math import prod, sqrt
 
 import numpy as np
@@ -30,11 +31,21 @@ def random_weights(graph: Graph, seed: int = 0) -> dict[str, Array]:
     return weights
 
 
-def random_inputs(graph: Graph, batch: int, generator: np.random.Generator) -> dict[str, Array]:
-    """Tokens in range, and values of the scale that the input's `mean` and `std` describe."""
+def random_inputs(
+    graph: Graph, batch: int, generator: np.random.Generator, sizes: Mapping[str, int] | None = None
+) -> dict[str, Array]:
+    """Tokens in range, and values of the scale that the input's `mean` and `std` describe.
+    `sizes` replaces the declared sizes of dynamic axes."""
     inputs: dict[str, Array] = {}
+    sizes = sizes or {}
     for name, node in graph.inputs.items():
-        shape = (batch, *node.shape)
+        shape = (
+            batch,
+            *(
+                sizes.get(size.formulas[0].axis.name, size.value) if size.dynamic else size.value
+                for size in node.dims
+            ),
+        )
         if node.is_tokens:
             inputs[name] = generator.integers(0, graph.vocabulary(node) or 1, shape)
             continue

@@ -1,5 +1,6 @@
 """Reading tensors by name from a file, the Hugging Face Hub, or a mapping."""
 
+import argparse
 import os
 import pickle
 import re
@@ -13,10 +14,11 @@ import numpy as np
 from convspec import extras
 from convspec.capacity import need_memory
 from convspec.diagnostics import SpecError, error
+from convspec.diagnostics.wording import choices
 from convspec.files import PathLike
 
 WeightsSource: TypeAlias = PathLike | Mapping[str, Any]
-_WRAPPERS = ("state_dict", "model_state_dict", "model")
+_WRAPPERS = ("state_dict", "model_state_dict", "model", "net")
 _HUB = re.compile(r"hf://(?P<repo>[\w.-]+/[\w.-]+)(@(?P<revision>[^/]+))?(/(?P<file>.+))?")
 
 
@@ -29,6 +31,9 @@ def read(source: WeightsSource) -> dict[str, Any]:
     while isinstance(found, Mapping) and (
         inner := [key for key in _WRAPPERS if isinstance(found.get(key), Mapping)]
     ):
+        if len(inner) > 1:
+            message = f"the checkpoint has weights under {choices(inner, 'and')}"
+            raise error("bad-weights", message, "save the one that is meant on its own")
         found = found[inner[0]]
     if not isinstance(found, Mapping):
         message = f"weights are tensors by name, not a {type(found).__name__}"
@@ -48,7 +53,7 @@ def to_numpy(value: Any) -> Any:
 
 def _read_file(path: Path) -> Any:
     readers = {".safetensors": _read_safetensors, ".npz": read_npz}
-    reader = (readers | dict.fromkeys((".pt", ".pth", ".bin", ".ckpt"), _read_torch)).get(
+    reader = (readers | dict.fromkeys((".pt", ".pth", ".tar", ".bin", ".ckpt"), _read_torch)).get(
         path.suffix.lower()
     )
     if not os.path.isfile(path):
@@ -85,11 +90,19 @@ def read_npz(path: Path) -> dict[str, Any]:
 def _read_torch(path: Path) -> Any:
     torch = extras.need("torch", "torch", f"reading a {path.suffix} file")
     try:
-        return torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError:
+        with torch.serialization.safe_globals(_inert_types()):
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as problem:
         message = f"{path} is not a file of plain tensors, and loading anything else could run code"
         help = "save the weights alone, with `torch.save(model.state_dict(), …)`"
-        raise error("bad-weights", message, help) from None
+        notes = [f"it holds a {name}" for name in re.findall(r"GLOBAL (\S+)", str(problem))[:1]]
+        raise error("bad-weights", message, help, notes=notes) from None
+
+
+def _inert_types() -> list[Any]:
+    """What training scripts save beside the weights: their arguments, and NumPy's numbers."""
+    dtypes = [type(np.dtype(name)) for name in ("float32", "float64", "int32", "int64")]
+    return [argparse.Namespace, np.dtype, np.float64(0).__reduce__()[0], *dtypes]
 
 
 def _download(address: str) -> Path:

@@ -127,9 +127,7 @@ class Interpreter:
             case ops.PixelUnshuffle():
                 return shaping.pixel_unshuffle(x, op.factor)
             case ops.ChannelShuffle():
-                return (
-                    x.reshape(len(x), op.groups, -1, *x.shape[2:]).swapaxes(1, 2).reshape(x.shape)
-                )
+                return shaping.channel_shuffle(x, op.groups)
             case ops.Slice():
                 return x[:, op.start : op.stop]
             case ops.Elementwise():

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from convspec.arithmetic.window import crop_start
+from convspec.arithmetic.window import PadMode, crop_start
 from convspec.backends.arrays import Array
 from convspec.graph import ops
-from convspec.graph.ops.shaping import SMALL_IMAGE, PadMode, rounded_scale
+from convspec.graph.ops.shaping import SMALL_IMAGE, rounded_scale
 
 _NUMPY_MODES: dict[str, Literal["reflect", "edge", "wrap"]] = {
     "reflect": "reflect",
@@ -81,3 +81,7 @@ def pixel_unshuffle(x: Array, factor: int) -> Array:
     interleaved = x.reshape(*x.shape[:2], *(part for size in sizes for part in (size, factor)))
     blocks = np.moveaxis(interleaved, range(3, 2 + 2 * rank, 2), range(2, 2 + rank))
     return blocks.reshape(len(x), -1, *sizes)
+
+
+def channel_shuffle(x: Array, groups: int) -> Array:
+    return x.reshape(len(x), groups, -1, *x.shape[2:]).swapaxes(1, 2).reshape(x.shape)

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convspec.backends.arrays import Array
+from convspec.unique_names import UniqueNames
 
 DEFAULT_OPSET = 18
+#: For the largest value of a tensor. Below this, its other values would lose their precision.
+_HALF_RANGE = (2**-10, 65504)
 OPSETS = range(13, 24)
 
 
@@ -15,7 +18,7 @@ class Emitted(NamedTuple):
     name: str
     op_type: str
     inputs: list[str]
-    outputs: list[str]
+    output: str
     attributes: dict[str, Any]
     layer: str
 
@@ -36,15 +39,12 @@ class Emitter:
         self.layer = ""
         self.nodes: list[Emitted] = []
         self.constants: dict[str, Array] = {}
-        self._tensor_names = dict.fromkeys(reserved, 0)
-        self._node_names: dict[str, int] = {}
+        self._tensor_names = UniqueNames(reserved, "_")
+        self._node_names = UniqueNames(separator="_")
         self._shared: dict[Hashable, Any] = {}
 
     def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> str:
-        return self.several(op_type, 1, *inputs, **attributes)[0]
-
-    def several(self, op_type: str, outputs: int, *inputs: Any, **attributes: Any) -> list[str]:
-        """A node with several outputs. None leaves an optional input out."""
+        """Adds a node, and returns its output. None leaves an optional input out."""
         names = [
             each if isinstance(each, str) else "" if each is None else self.constant(each)
             for each in inputs
@@ -52,15 +52,15 @@ class Emitter:
         while names and not names[-1]:
             names.pop()
         detailed = f"{self.layer}/{op_type}"
-        name = _unique(
-            detailed if self.layer in self._node_names else self.layer or op_type, self._node_names
+        name = self._node_names.new(
+            detailed if self.layer in self._node_names else self.layer or op_type
         )
-        results = [self.new_name(detailed) for _ in range(outputs)]
-        self.nodes.append(Emitted(name, op_type, names, results, attributes, self.layer))
-        return results
+        result = self.new_name(detailed)
+        self.nodes.append(Emitted(name, op_type, names, result, attributes, self.layer))
+        return result
 
     def new_name(self, wanted: str) -> str:
-        return _unique(wanted, self._tensor_names)
+        return self._tensor_names.new(wanted)
 
     def once(self, key: Hashable, make: Callable[[], Any]) -> Any:
         if key not in self._shared:
@@ -84,9 +84,9 @@ class Emitter:
         )
 
     def weight(self, array: Array, name: str) -> str:
-        """A learned tensor. In half precision it is stored so, unless it would overflow, and the
+        """A learned tensor. In half precision it is stored so, unless it is out of range, and the
         runtime widens it once, when it loads the model."""
-        if self.half and array.ndim > 1 and np.abs(array).max() <= np.finfo(np.float16).max:
+        if self.half and array.ndim > 1 and _HALF_RANGE[0] <= np.abs(array).max() <= _HALF_RANGE[1]:
             return self.cast(self.constant(array.astype(np.float16), name), "float32")
         return self.constant(array, name)
 
@@ -103,12 +103,3 @@ class Emitter:
         if self.opset >= 18 or op_type == "ReduceSum":
             return self(op_type, x, [*axes], keepdims=int(keep))
         return self(op_type, x, axes=axes, keepdims=int(keep))
-
-
-def _unique(wanted: str, taken: dict[str, int]) -> str:
-    name = wanted
-    while name in taken:
-        taken[wanted] += 1
-        name = f"{wanted}_{taken[wanted]}"
-    taken[name] = 0
-    return name

@@ -1,6 +1,7 @@
 """Writing a model, straight from its arrays."""
 
 import glob
+import os
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -53,6 +54,10 @@ def save(model: Model, path: Path) -> list[Path]:
     model at `path` has its own weights at every moment."""
     parts, written = pieces(model), [path]
     earlier = set(path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 8}.data"))
+    # Data that the model at `path` does not name may belong to one that was renamed.
+    replaced = {
+        each for each in earlier if path.is_file() and os.fsencode(each.name) in path.read_bytes()
+    }
     try:
         with whole_or_nothing(path) as file:
             if not fits_one_file(parts):
@@ -64,7 +69,7 @@ def save(model: Model, path: Path) -> list[Path]:
         for each in set(written[1:]) - earlier:
             each.unlink()
         raise
-    for each in earlier - set(written):
+    for each in replaced - set(written):
         each.unlink()
     return written
 

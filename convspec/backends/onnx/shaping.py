@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from convspec.arithmetic.window import PadMode
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.terms import Tensor, Term, vector
 from convspec.graph import ops
-from convspec.graph.ops.shaping import SMALL_IMAGE, PadMode, rounded_scale
+from convspec.graph.ops.shaping import SMALL_IMAGE, rounded_scale
 
 Amounts = Sequence[tuple[Term | int, Term | int]]
 _ONNX_MODES = {"reflect": "reflect", "replicate": "edge"}

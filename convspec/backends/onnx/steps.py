@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convspec.backends.arrays import Array, Weights, array_of
+from convspec.backends.arrays import Array, Weights, array_of, scaled_filters
 from convspec.graph import Graph, Node, Parameter, ops
 
 Weighted = ops.Conv | ops.ConvTranspose | ops.Linear
@@ -28,7 +28,7 @@ class Step(NamedTuple):
         """Equal for steps whose filters are equal, so that shared weights are stored once."""
         op = self.node.op
         return (
-            getattr(op, "weight", None),
+            self.node.weight,
             getattr(op, "bias", None),
             # Which filters a channel's scale falls on depends on the op and its groups.
             (type(op), getattr(op, "groups", 1)) if self.folded else None,
@@ -50,7 +50,7 @@ def program(graph: Graph) -> Program:
     }
     keys: dict[object, set[Hashable]] = {}
     for node, step in folding.items():
-        keys.setdefault(getattr(node.op, "weight", None), set()).add(step.weights_key)
+        keys.setdefault(node.weight, set()).add(step.weights_key)
     steps: list[Step] = []
     stands_for: dict[Node, Node] = {}
     for node in graph.live:
@@ -59,7 +59,7 @@ def program(graph: Graph) -> Program:
         if node.op.passes_through:
             stands_for[node] = stands_for[node.inputs[0]]
             continue
-        weight = getattr(node.op, "weight", None)
+        weight = node.weight
         # Folding different norms into one shared weight would store it several times.
         folds = node in folding and (len(keys[weight]) == 1 or not isinstance(weight, Parameter))
         step = Step(
@@ -111,9 +111,7 @@ def filters(step: Step, weights: Weights) -> tuple[Array, Array | None]:
     for node in step.folded:
         factor, offset = scale_and_shift(node.op, weights)
         scale, shift = scale * factor, shift * factor + offset
-    if isinstance(op, ops.ConvTranspose):
-        grouped = weight.reshape(op.groups, -1, weight.shape[1], weight[0, 0].size)
-        scaled = grouped * scale.astype(np.float32).reshape(op.groups, 1, -1, 1)
-    else:
-        scaled = weight.reshape(channels, -1) * scale.astype(np.float32)[:, None]
-    return scaled.reshape(weight.shape), shift.astype(np.float32)
+    transposed_groups = op.groups if isinstance(op, ops.ConvTranspose) else None
+    return scaled_filters(weight, scale.astype(np.float32), transposed_groups), shift.astype(
+        np.float32
+    )

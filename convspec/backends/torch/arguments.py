@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from convspec.backends.torch.calls import Call, Value
 from convspec.backends.torch.parts import Body, Part
-from convspec.backends.torch.text import Names, identifier, literal, rounded
+from convspec.backends.torch.text import identifier, literal, rounded
+from convspec.unique_names import UniqueNames
 
 #: Past this many arguments, no more are looked for as multiples or sums of the others.
 _MOST_TO_DERIVE_FROM = 8
@@ -33,7 +34,7 @@ class Constructor:
     def __init__(self, copies: list[Part], reserved: Iterable[str]) -> None:
         self.replaced: dict[Value, str] = {}
         self._arguments: dict[tuple[str, str], Argument] = {}
-        self._names = Names(reserved)
+        self._names = UniqueNames(reserved)
         self._bodies: list[Body] = [each.body for each in copies if each.body]
         varying = []
         for row in zip(*map(_values, copies), strict=True):

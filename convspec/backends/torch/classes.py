@@ -9,9 +9,10 @@ from convspec.backends.torch.calls import Value
 from convspec.backends.torch.forward import Forward, Line
 from convspec.backends.torch.layout import Layout
 from convspec.backends.torch.parts import Part
-from convspec.backends.torch.text import INDENT, Names, docstring, identifier, literal, wrapped
+from convspec.backends.torch.text import INDENT, docstring, identifier, literal, wrapped
 from convspec.diagnostics.wording import listing
 from convspec.graph import Scope
+from convspec.unique_names import UniqueNames
 
 _METHOD, _STATEMENT = INDENT, INDENT * 2
 
@@ -48,7 +49,7 @@ def classes_of(layout: Layout, reserved: frozenset[str]) -> list[Class]:
         class_of[part] = by_structure[key]
         class_of[part].copies.append(part)
     classes = list(by_structure.values())
-    _name(classes[:-1], Names([*reserved, "Net"]))
+    _name(classes[:-1], UniqueNames([*reserved, "Net"]))
     return classes
 
 
@@ -72,7 +73,7 @@ def _saved_as(layout: Layout, holder: Part) -> dict[str, str]:
     return names
 
 
-def _name(classes: list[Class], names: Names) -> None:
+def _name(classes: list[Class], names: UniqueNames) -> None:
     """Where a block has several structures, each is named for how it differs from the commonest."""
     by_kind = defaultdict(list)
     for each in classes:
@@ -95,7 +96,7 @@ def _layers(scope: Scope) -> Counter[str]:
         if is_list and not child.option_spans.keys() & {"when"}:
             found += _layers(child)
         else:
-            found[child.kind if child.name.isdigit() else child.name] += 1
+            found[child.kind if child.is_numbered else child.name] += 1
     return found
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from convspec.backends.torch.loops import loops_in
 from convspec.backends.torch.parts import Body, Part, Statement
-from convspec.backends.torch.text import INDENT, Names, identifier, literal
+from convspec.backends.torch.text import INDENT, identifier, literal
 from convspec.graph import Graph, Node, Scope
+from convspec.unique_names import UniqueNames
 
 #: In a join, a tensor that is already in the list before it. No other code holds this character.
 _COLLECTED = "\0"
@@ -24,7 +25,7 @@ class Forward:
 
     def __init__(self, graph: Graph, part: Part, body: Body, reserved: Iterable[str]) -> None:
         self.graph, self.part, self.body = graph, part, body
-        self.names = Names([*reserved, "x", "out"])
+        self.names = UniqueNames([*reserved, "x", "out"])
         self.variables: dict[Node | Part, str] = {}
         #: What each statement reads, and at the end what is returned.
         self.reads = [*(each.reads for each in body.statements), body.writes]
@@ -100,7 +101,7 @@ class Forward:
         end = stop if stop < len(first.parent.children) else ""
         copies = self._module(first.parent) + f"[{start or ''}:{end}]" * bool(start or end)
         extra = run[0].writes[1].scope
-        item = self.names.new(identifier(extra.kind if extra.name.isdigit() else extra.name, "y"))
+        item = self.names.new(identifier(extra.kind if extra.is_numbered else extra.name, "y"))
         collected, layer = self.names.new(f"{item}s"), self.names.new("layer")
         source = self.variables[run[0].reads[0]]
         carried = self._assign(run[-1].writes[0], last_index, run[-1])
@@ -120,7 +121,7 @@ class Forward:
         passing = self.last_use[node] == index + 1 and node is statement.writes[0]
         beside = (each for each in self.reads[index + 1] if each is not node)
         # Beside other named tensors, a layer's own name says more.
-        stands_out = not scope.name.isdigit() and any(self.variables.get(x) != "x" for x in beside)
+        stands_out = not scope.is_numbered and any(self.variables.get(x) != "x" for x in beside)
         name = self.running if passing and not stands_out else self.names.new(self._name_of(scope))
         self.variables[node] = name
         return name

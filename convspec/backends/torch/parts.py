@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from convspec.backends.torch.calls import Call
-from convspec.backends.torch.text import Names, identifier, is_identifier, literal
+from convspec.backends.torch.text import identifier, is_identifier, literal
 from convspec.graph import Node, Scope
+from convspec.unique_names import UniqueNames
 
 #: What PyTorch's containers and exported graphs already have, besides names with a leading `_`.
 MODULE_ATTRIBUTES = frozenset(
@@ -79,7 +80,7 @@ class Part:
         else:
             self.container = "nn.ModuleList" if self.numbered else "nn.ModuleDict"
         kept = {each for each in children if _keeps_name(each, self.container, is_class)}
-        names = Names([*MODULE_ATTRIBUTES, *(each.name for each in kept)])
+        names = UniqueNames([*MODULE_ATTRIBUTES, *(each.name for each in kept)])
         for index, child in enumerate(children):
             child.parent = self
             if self.numbered or child in kept:

@@ -52,24 +52,6 @@ def identifier(text: str, otherwise: str) -> str:
     return next(filter(is_identifier, options), otherwise)
 
 
-class Names:
-    """Hands out names that differ from each other, and from those `taken` at the start."""
-
-    def __init__(self, taken: Iterable[str]) -> None:
-        self._counts = dict.fromkeys(taken, 1)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._counts
-
-    def new(self, wanted: str) -> str:
-        name = wanted
-        while name in self._counts:
-            self._counts[wanted] += 1
-            name = f"{wanted}{'_' * wanted[-1].isdigit()}{self._counts[wanted]}"
-        self._counts[name] = 1
-        return name
-
-
 def docstring(paragraphs: Iterable[str], indent: str = "") -> list[str]:
     # Escapes are added after wrapping, so that none is cut in two.
     lines: list[str] = []

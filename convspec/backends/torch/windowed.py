@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from math import inf, prod
 from typing import Any
 
-from convspec.arithmetic.window import Window
+from convspec.arithmetic.window import PadMode, Window
 from convspec.backends.torch.calls import Call, Step, Value, borrowed, channels, compact, option
 from convspec.graph import FixedFilter, Node, ops
-from convspec.graph.ops.shaping import PadMode
 
 Amounts = Sequence[tuple[int, int]]
 _PADS = {
@@ -84,7 +83,7 @@ def pool(op: ops.Pool) -> list[Step]:
     stride = option("stride", compact([each.stride for each in windows]), kernel.value)
     dilation = [option("dilation", compact([each.dilation for each in windows]), 1)]
     dilation *= op.reduce == "max"
-    if _even(windows) and all(each.before <= each.kernel // 2 for each in windows):
+    if all(each.fits_a_pytorch_pool for each in windows):
         padding = option("padding", compact([each.before for each in windows]), 0)
         options = [option("ceil_mode", windows[0].ceil_mode, False)]
         if op.reduce == "avg":

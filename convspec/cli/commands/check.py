@@ -39,7 +39,10 @@ def run(args: Namespace) -> int:
     elif failed:
         errors = sum(each.severity == "error" for each in everything)
         tally = f"{count(errors, 'error')}, {count(len(everything) - errors, 'warning')}"
-        console.note(f"{tally}; `convspec explain {everything[0].code}` says more")
+        console.note(
+            f"{tally}; `convspec explain "
+            f"{min(everything, key=lambda each: each.severity).code}` says more"
+        )
     return int(failed)
 
 

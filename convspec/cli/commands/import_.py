@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
     from convspec.importer import import_onnx
 
     imported = import_onnx(
-        args.model, args.output, input=arguments._inputs(args.input), force=args.force
+        args.model, args.output, input=arguments.input_shapes(args.input), force=args.force
     )
     for note in imported.notes:
         console.note(note)

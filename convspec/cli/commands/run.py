@@ -21,6 +21,9 @@ def configure(parser: ArgumentParser) -> None:
         metavar="OUT",
         help=".npy, .npz, .csv, .json, .png, or FOLDER/ for pictures",
     )
+    parser.add_argument(
+        "--force", action="store_true", help="replace pictures that FOLDER already has"
+    )
     arguments.add_weights(parser)
     parser.add_argument(
         "--backend",
@@ -55,7 +58,7 @@ def run(args: Namespace) -> int:
                 console.say(as_text(result, session.signature, args.top or 5))
     else:
         try:
-            job.write(args.output, args.top)
+            job.write(args.output, args.top, args.force)
         except SpecError as problem:
             raise SpecError(
                 each for each in problem.diagnostics if each not in job.problems

@@ -32,6 +32,7 @@ from convspec.graph.ops.shaping import (
 )
 from convspec.graph.ops.windowed import AdaptivePool, Conv, ConvTranspose, Pool
 
+Windowed: TypeAlias = Conv | ConvTranspose | Pool
 Op: TypeAlias = (
     Activation | AdaptivePool | Affine | BatchNorm | ChannelScale | ChannelShuffle | Concat | Conv
     | ConvTranspose | Crop | Dropout | Elementwise | Embedding | Flatten | GroupNorm | Input
@@ -44,4 +45,5 @@ __all__ = [
     "Concat", "Conv", "ConvTranspose", "Crop", "Dropout", "Elementwise", "Embedding", "Flatten",
     "Function", "GroupNorm", "Input", "LayerNorm", "Linear", "LocalResponseNorm", "Normalize",
     "Op", "PRelu", "Pad", "PixelShuffle", "PixelUnshuffle", "Pool", "Reshape", "Resize", "Slice",
+    "Windowed",
 ]  # fmt: skip

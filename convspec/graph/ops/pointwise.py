@@ -36,10 +36,6 @@ class Activation(BaseOp):
     slope: float = 0.01
 
     @property
-    def elementwise(self) -> bool:
-        return self.function not in ("softmax", "log_softmax", "l2_norm")
-
-    @property
     def passes_through(self) -> bool:
         return self.function == "identity"
 

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from math import prod
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from convspec.arithmetic.size import Size, product
-from convspec.arithmetic.window import Window
+from convspec.arithmetic.window import PadMode, Window
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import count, shape_text
 from convspec.graph.ops.base import BaseOp
 from convspec.graph.rules import Dims, Rules, dims_text, need_divisible, need_spatial
 
-PadMode: TypeAlias = Literal["zeros", "reflect", "replicate", "circular"]
 SMALL_IMAGE = 128
 
 

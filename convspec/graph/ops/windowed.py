@@ -6,11 +6,11 @@ from math import prod
 from typing import Literal
 
 from convspec.arithmetic.size import Condition, Size
-from convspec.arithmetic.window import Window
+from convspec.arithmetic.window import PadMode, Window
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import shape_text
 from convspec.graph.ops.base import BaseOp
-from convspec.graph.ops.shaping import PadMode, need_like_rank, need_room_to_pad
+from convspec.graph.ops.shaping import need_like_rank, need_room_to_pad
 from convspec.graph.parameter import FixedFilter, Parameter
 from convspec.graph.rules import Dims, Rules, dims_text, need_spatial
 
@@ -80,10 +80,7 @@ class Pool(BaseOp):
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         channels, *sizes = inputs[0]
         result = (channels, *_slide(self.windows, tuple(sizes), rules))
-        plain = all(
-            not each.same_upper and each.before == each.after <= each.kernel // 2
-            for each in self.windows
-        )
+        plain = all(each.fits_a_pytorch_pool for each in self.windows)
         if self.reduce == "avg" and len(sizes) == 3 and plain:
             message = (
                 f"a 3-D average pool needs an input as large as its kernel, not "

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from convspec.arithmetic.window import one_or_each
 from convspec.importer import layouts
 from convspec.importer.draft import Draft
-from convspec.importer.layer import Layer, View, amounts, one_or_each
+from convspec.importer.layer import Layer, View, amounts
 from convspec.importer.operators import transposed, windowed
 from convspec.importer.probing import Shape
 

@@ -49,6 +49,8 @@ _STEPS: dict[str, Callable[[Array], Any]] = {
 UNARY = (*_ACTIVATIONS, *_STEPS, "Clip", "HardSigmoid", "LeakyRelu", "Neg")
 _JOINS = {"Add": "add", "Sum": "add", "Sub": "sub", "Mul": "mul"}
 _NO_LIMIT = 1e38
+#: Moving values to a limit further off than this, and back, would cost them their precision.
+_FAR_LIMIT = 16
 
 
 def affine(draft: Draft, operator: Operator, source: Layer, scale: Any, shift: Any) -> Layer:
@@ -225,6 +227,8 @@ def _clip(draft: Draft, operator: Operator, source: Layer, lowest: Any, highest:
     high = _NO_LIMIT if highest is None else highest.item()
     if low >= high:
         raise operator.refuse("its limits leave one value")
+    if any(_FAR_LIMIT < abs(limit) < _NO_LIMIT for limit in (low, high)):
+        return _far_clip(draft, operator, source, low, high)
     if low > -_NO_LIMIT and high < _NO_LIMIT:
         scale, edge = (high - low) / 6, low
     elif low > -_NO_LIMIT or high < _NO_LIMIT:
@@ -234,6 +238,17 @@ def _clip(draft: Draft, operator: Operator, source: Layer, lowest: Any, highest:
     moved = affine(draft, operator, source, 1 / scale, -edge / scale)
     clipped = _function(draft, operator, moved, "relu6" if high - low < _NO_LIMIT / 2 else "relu")
     return affine(draft, operator, clipped, scale, edge)
+
+
+def _far_clip(draft: Draft, operator: Operator, x: Layer, low: float, high: float) -> Layer:
+    """x + relu(low - x) - relu(x - high), which leaves the values between the limits exact."""
+    for limit, sign in ((low, 1), (high, -1)):
+        if abs(limit) < _NO_LIMIT:
+            excess = _function(
+                draft, operator, affine(draft, operator, x, -sign, sign * limit), "relu"
+            )
+            x = draft.add("add" if sign > 0 else "sub", operator, [x, excess], x.shapes)
+    return x
 
 
 def _tanh_gelu(draft: Draft, operator: Operator, x: Layer) -> Layer:

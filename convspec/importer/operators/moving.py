@@ -23,7 +23,7 @@ def move(draft: Draft, operator: Operator, how: Move, output: int = 0, picks: bo
     def attempt(view: View) -> bool:
         places = [how(each, index) for index, each in enumerate(view.places)]
         moved = draft.views[operator.outputs[output]] = View(view.layer, places, operator)
-        ways = [layouts.rearranged, cropping.cropped][: 1 + picks]
+        ways = [layouts.rearranged, cropping.cropped] if picks else [layouts.rearranged]
         # A transposed convolution takes even a centred crop into its own padding.
         ways = ways[::-1] if view.layer.kind == "conv_transpose" else ways
         found = next(filter(None, (way(draft, moved) for way in ways)), None)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from convspec.arithmetic.window import adaptive_window
+from convspec.arithmetic.window import adaptive_window, one_or_each
 from convspec.backends.arrays import Array
 from convspec.importer import layouts
 from convspec.importer.draft import Draft
-from convspec.importer.layer import FIX_THE_SIZE, Layer, one_or_each
+from convspec.importer.layer import FIX_THE_SIZE, Layer
 from convspec.importer.operators import elementwise
 from convspec.importer.operators.planes import plane
 from convspec.importer.probing import Shape
@@ -69,7 +69,7 @@ def adaptive_pool(draft: Draft, gather: Operator) -> bool:
     largest = types[:1] == ["ReduceMax"]
     if cells[0].ndim != 2 or axis < 2 or not (largest or types == ["Mul", "ReduceSum"]):
         return False
-    chain = chain[: 3 - largest]
+    chain = chain[:2] if largest else chain[:3]
     if np.ravel(draft.constant(chain[-1], 1, "axes")).tolist() != [axis + 1]:
         return False
     source = layouts.settle(draft, gather.inputs[0], False)

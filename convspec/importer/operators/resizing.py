@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from convspec.arithmetic.window import one_or_each
 from convspec.backends.arrays import Array
 from convspec.backends.numpy import shaping
 from convspec.graph import ops
 from convspec.importer import layouts
 from convspec.importer.draft import Draft
-from convspec.importer.layer import FIX_THE_SIZE, amounts, one_or_each, short
+from convspec.importer.layer import FIX_THE_SIZE, amounts, short
 from convspec.importer.operators import moving
 from convspec.importer.operators.planes import Plane, plane
 from convspec.importer.source import Operator

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from convspec.arithmetic.window import Window
+from convspec.arithmetic.window import Window, one_or_each
 from convspec.importer.draft import Draft
-from convspec.importer.layer import Layer, amounts, as_pairs, one_or_each
+from convspec.importer.layer import Layer, amounts, as_pairs
 from convspec.importer.operators.planes import Plane
 from convspec.importer.operators.windowed import Pairs, add_filters, bare_windows, sliding
 from convspec.importer.probing import Shape
@@ -51,7 +51,7 @@ def _uncropped(layer: Layer) -> dict[str, Any]:
 def _crops_of(layer: Layer) -> tuple[list[Window], Pairs]:
     bare, padding = bare_windows(layer), layer.options["padding"]
     if padding == "same_upper":
-        return bare, [window.cropped(padding)[3:5] for window in bare]
+        return bare, [window.cropped(padding).padding for window in bare]
     pairs = as_pairs(padding, layer.rank)
     pairs[:, 1] -= layer.options.get("output_padding", 0)
     return bare, pairs.tolist()
@@ -75,7 +75,7 @@ def _options(bare: list[Window], pairs: Pairs) -> dict[str, Any]:
     extras = [before - after for before, after in pairs]
     if all(0 <= cells <= w.largest_output_padding for cells, w in zip(extras, bare, strict=True)):
         padding = one_or_each(before for before, _ in pairs)
-    elif np.array_equal(pairs, [window.cropped("same_upper")[3:5] for window in bare]):
+    elif np.array_equal(pairs, [window.cropped("same_upper").padding for window in bare]):
         return {"padding": "same_upper"}
     else:
         padding = amounts((before, max(after, 0)) for before, after in pairs)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from convspec.arithmetic.window import PaddingWord, Window
+from convspec.arithmetic.window import PaddingWord, Window, one_or_each
 from convspec.backends.arrays import Array
 from convspec.importer.draft import Draft
-from convspec.importer.layer import FIX_THE_SIZE, Layer, amounts, as_pairs, one_or_each
+from convspec.importer.layer import FIX_THE_SIZE, Layer, amounts, as_pairs
 from convspec.importer.operators.planes import Plane, plane
 from convspec.importer.probing import Shape
 from convspec.importer.source import Operator
@@ -52,7 +52,7 @@ def pool(draft: Draft, operator: Operator) -> None:
     if source.kind == "pad" and {**source.options, "amount": 0} == {"amount": 0, **filler}:
         border = _pads_of(source)
         attempts.insert(0, (source.sources[0], pads + border, counted + border))
-    if all(window[:2] == (1, 1) for window in bare) and not pads.any():
+    if all(window.kernel == window.stride == 1 for window in bare) and not pads.any():
         draft.bind(operator, source)
         return
     for source, pads, counted in attempts:
@@ -144,7 +144,7 @@ def _pads_of(pad: Layer) -> Array:
 def _declared(windows: list[Window], source: Layer) -> Array:
     return np.array(
         [
-            [w.at(size)[3:5] for w, size in zip(windows, sizes, strict=True)]
+            [w.at(size).padding for w, size in zip(windows, sizes, strict=True)]
             for sizes in source.sizes
         ]
     )

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 from convspec.arithmetic import reach
+from convspec.arithmetic.formula import AXIS_NAMES
 from convspec.arithmetic.window import Window
 from convspec.diagnostics.wording import shape_text
 from convspec.graph import Node, Parameter, ops
@@ -21,9 +22,7 @@ class Slide(NamedTuple):
     @property
     def dropped(self) -> int:
         """Cells at the end of the input that come after the last window."""
-        if self.transposed:
-            return 0
-        return min(max(self.size - 1 - self.window.taps(self.output - 1)[-1], 0), self.size)
+        return 0 if self.transposed else self.window.dropped(self.size, self.output)
 
     @property
     def output_padding(self) -> int:
@@ -95,9 +94,9 @@ class Slide(NamedTuple):
 
 def slides(node: Node) -> list[Slide]:
     """Empty for an op that has no window."""
-    if not isinstance(node.op, ops.Conv | ops.ConvTranspose | ops.Pool):
+    if not isinstance(node.op, ops.Windowed):
         return []
-    names = ("L", "HW", "DHW")[len(node.spatial) - 1]
+    names = AXIS_NAMES[len(node.spatial)]
     axes = zip(names, node.inputs[0].shape[1:], node.shape[1:], node.op.windows, strict=True)
     transposed = isinstance(node.op, ops.ConvTranspose)
     return [

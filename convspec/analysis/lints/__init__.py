@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from math import gcd
 
-from convspec.analysis.coverage import dropped_border, gridding
+from convspec.analysis.lints.border import dropped_border
+from convspec.analysis.lints.gridding import sparse_grids
 from convspec.arithmetic.window import Window
 from convspec.diagnostics import Diagnostic, Span
 from convspec.diagnostics.wording import quoted, shape_text
@@ -18,7 +19,7 @@ def warnings(graph: Graph, sound: bool) -> list[Diagnostic]:
     findings: list[Iterable[Finding]] = [_odd_inputs(graph)]
     if sound:
         findings += [_unused(graph), _windows(graph), _stacked_linear(graph)]
-        findings += [dropped_border(graph), gridding(graph)]
+        findings += [dropped_border(graph), sparse_grids(graph)]
     unique: dict[tuple[str, Span], Diagnostic] = {}
     for node, warning in (finding for group in findings for finding in group):
         key = (warning.code, node.scope.span)
@@ -35,6 +36,17 @@ def warnings(graph: Graph, sound: bool) -> list[Diagnostic]:
 def _odd_inputs(graph: Graph) -> Iterator[Finding]:
     for node in graph.inputs.values():
         shape = node.shape
+        if not node.is_tokens and len(shape) == 2 and shape[0] >= 1000 and shape[1] <= 2:
+            help = f"put the channels first: `{list(shape[::-1])}`"
+            yield (
+                node,
+                Diagnostic(
+                    "channels-last",
+                    f"{shape_text(shape)} looks channels-last",
+                    help,
+                    option="shape",
+                ),
+            )
         if node.is_tokens or len(shape) < 3:
             continue
         if (

@@ -5,7 +5,7 @@ from math import prod
 from string import ascii_letters
 from typing import Any, NamedTuple
 
-from convspec.analysis.calculator_formula import Slide
+from convspec.analysis.calculator.formula import Slide
 from convspec.diagnostics.wording import past_limit, shape_text
 
 MOST_CELLS = 144

@@ -1,19 +1,11 @@
-"""Warnings about cells that a whole path of layers fails to reach."""
+"""The warning for stacked dilations that sample a sparse grid."""
 
 from collections.abc import Iterator
 from math import gcd
 from typing import NamedTuple
 
 from convspec.diagnostics import Diagnostic
-from convspec.diagnostics.wording import count, listing
 from convspec.graph import Graph, Node, ops
-
-
-class _Unread(NamedTuple):
-    """How many cells at the end of an axis no output needs, and the layer that left them."""
-
-    cells: int = 0
-    cause: Node | None = None
 
 
 class _Dilated(NamedTuple):
@@ -25,57 +17,7 @@ class _Dilated(NamedTuple):
     after_dense: bool = False
 
 
-def cell_noun(rank: int, axis: int) -> str:
-    return ("step", "row column", "slice row column")[rank - 1].split()[axis]
-
-
-def dropped_border(graph: Graph) -> Iterator[tuple[Node, Diagnostic]]:
-    unread = {node: [_Unread()] * len(node.spatial) for node in graph.outputs.values()}
-    for node in reversed(graph.live):
-        for source in node.operands if node in unread else ():
-            here = [
-                _unread_in(source, node, axis, unread[node]) for axis in range(len(source.spatial))
-            ]
-            unread[source] = [
-                min(pair, key=lambda each: each.cells)
-                for pair in zip(here, unread.get(source, here), strict=True)
-            ]
-    for node in graph.inputs.values():
-        lost = [(axis, each) for axis, each in enumerate(unread.get(node, [])) if each.cells]
-        if lost and (cause := lost[0][1].cause):
-            cells = listing(
-                count(each.cells, cell_noun(len(node.spatial), axis)).removeprefix("1 ")
-                for axis, each in lost
-            )
-            message = f"the last {cells} of the input cannot reach the output"
-            help = "change the input's size, or this layer's padding"
-            note = "this layer's last window stops short of the end of its input"
-            yield cause, Diagnostic("dropped-border", message, help, notes=(note,))
-
-
-def _unread_in(source: Node, node: Node, axis: int, unread: list[_Unread]) -> _Unread:
-    """Any op not known to leave cells is taken to read all, so that the warning is never false."""
-    op, size = node.op, source.spatial[axis].value
-    if isinstance(op, ops.Pool) or (
-        isinstance(op, ops.Conv) and op.padding_mode in ("zeros", "replicate")
-    ):
-        last = op.windows[axis].at(size).taps(node.shape[axis + 1] - 1 - unread[axis].cells)[-1]
-        return (
-            _Unread(min(size - 1 - last, size), unread[axis].cause or node)
-            if last < size - 1
-            else _Unread()
-        )
-    if isinstance(op, ops.Pad) and op.mode == "zeros":
-        return unread[axis]._replace(cells=max(unread[axis].cells - op.amounts[axis][1], 0))
-    local = node.dims is source.dims or isinstance(
-        op, ops.Elementwise | ops.Concat | ops.Slice | ops.Embedding
-    )
-    if local and not isinstance(op, ops.GroupNorm) and node.spatial[axis].value == size:
-        return unread[axis]
-    return _Unread()
-
-
-def gridding(graph: Graph) -> Iterator[tuple[Node, Diagnostic]]:
+def sparse_grids(graph: Graph) -> Iterator[tuple[Node, Diagnostic]]:
     """Dilations with a common factor, with no later layer to mix the grids that they keep apart."""
     if not any(
         window.dilation > 1 for node in graph.live for window in getattr(node.op, "windows", ())

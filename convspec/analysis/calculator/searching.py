@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from operator import gt
 from typing import Any, NamedTuple, cast
 
-from convspec.analysis.calculator_formula import Slide, slides
-from convspec.analysis.calculator_layer import Question, answer
-from convspec.arithmetic.window import PaddingWord, Window
+from convspec.analysis.calculator.formula import Slide, slides
+from convspec.analysis.calculator.layer import Question, answer
+from convspec.arithmetic.window import PaddingWord, Window, one_or_each
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.table import table
 from convspec.diagnostics.wording import shape_text
@@ -75,7 +76,7 @@ def search(asked: Question, wanted: tuple[int, ...]) -> Settings:
             f"{shape_text(wanted)}"
         )
         help = "leave out more of the kernel, the stride and the padding, so that they may vary"
-        if asked.kind != "conv_transpose" and wanted > asked.input[1:]:
+        if asked.kind != "conv_transpose" and any(map(gt, wanted, asked.input[1:])):
             help = "to enlarge an input, use `conv_transpose`"
         raise error("bad-value", message, help)
     return Settings(
@@ -85,20 +86,16 @@ def search(asked: Question, wanted: tuple[int, ...]) -> Settings:
 
 def written(axes: list[Slide]) -> dict[str, Any]:
     """The options that give these windows, as a spec would have them."""
-
-    def shortest(values: list[int]) -> Any:
-        return values if len(set(values)) > 1 else values[0]
-
     windows = [axis.window for axis in axes]
     options = {
-        "kernel": shortest([each.kernel for each in windows]),
-        "stride": shortest([each.stride for each in windows]),
+        "kernel": one_or_each([each.kernel for each in windows]),
+        "stride": one_or_each([each.stride for each in windows]),
         "padding": Amounts(tuple((each.before, each.after) for each in windows)).written(),
     }
     if any(each.dilation > 1 for each in windows):
-        options["dilation"] = shortest([each.dilation for each in windows])
+        options["dilation"] = one_or_each([each.dilation for each in windows])
     if axes[0].transposed:
-        options["output_padding"] = shortest([axis.output_padding for axis in axes])
+        options["output_padding"] = one_or_each([axis.output_padding for axis in axes])
     return options
 
 

@@ -2,13 +2,12 @@
 
 from typing import Any, overload
 
-from convspec.analysis.calculator_formula import Slide, cost_lines, size_lines, slides
-from convspec.analysis.calculator_layer import Question, Value, answer, question, read_sizes
-from convspec.analysis.calculator_matrix import Matrix, matrix
-from convspec.analysis.calculator_search import Settings, search, written
-from convspec.analysis.coverage import cell_noun
+from convspec.analysis.calculator.formula import Slide, cost_lines, size_lines, slides
+from convspec.analysis.calculator.layer import Question, Value, answer, question, read_sizes
+from convspec.analysis.calculator.matrices import Matrix, matrix
+from convspec.analysis.calculator.searching import Settings, search, written
 from convspec.diagnostics import error
-from convspec.diagnostics.wording import choices, count, listing, quoted, shape_text
+from convspec.diagnostics.wording import cell_noun, choices, count, listing, quoted, shape_text
 from convspec.layers.kinds import KINDS
 from convspec.spec.foreign import foreign_option_help
 
@@ -47,7 +46,16 @@ def calc(
 
 def _with_wanted(asked: Question, wanted: tuple[int, ...]) -> tuple[Question, tuple[int, ...]]:
     if len(wanted) == asked.rank + 1:
-        channels = {"channels": wanted[0]} if "channels" in asked.options else {}
+        # A channel count that was not given defaults to the input's, and may be replaced.
+        given = asked.options.get("channels")
+        kept = asked.input[0] if given is None else given
+        if str(kept) != str(wanted[0]) and (given is None or str(given) != str(asked.input[0])):
+            message = (
+                f"this {asked.kind} gives {kept} channels, not the {wanted[0]} of "
+                f"{shape_text(wanted)}"
+            )
+            raise error("conflicting-options", message, "give the wanted size without channels")
+        channels = {} if given is None else {"channels": wanted[0]}
         return asked._replace(options={**asked.options, **channels}), wanted[1:]
     if len(wanted) not in (1, asked.rank):
         message = f"an input of {shape_text(asked.input)} cannot give {shape_text(wanted)}"

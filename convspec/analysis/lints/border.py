@@ -1,0 +1,57 @@
+"""The warning for input cells that no output depends on."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from convspec.diagnostics import Diagnostic
+from convspec.diagnostics.wording import cell_noun, count, listing
+from convspec.graph import Graph, Node, ops
+
+
+class _Unread(NamedTuple):
+    """How many cells at the end of an axis no output needs, and the layer that left them."""
+
+    cells: int = 0
+    cause: Node | None = None
+
+
+def dropped_border(graph: Graph) -> Iterator[tuple[Node, Diagnostic]]:
+    unread = {node: [_Unread()] * len(node.spatial) for node in graph.outputs.values()}
+    for node in reversed(graph.live):
+        for source in node.operands if node in unread else ():
+            here = [
+                _unread_in(source, node, axis, unread[node]) for axis in range(len(source.spatial))
+            ]
+            unread[source] = [
+                min(pair, key=lambda each: each.cells)
+                for pair in zip(here, unread.get(source, here), strict=True)
+            ]
+    for node in graph.inputs.values():
+        lost = [(axis, each) for axis, each in enumerate(unread.get(node, [])) if each.cells]
+        if lost and (cause := lost[0][1].cause):
+            cells = listing(
+                count(each.cells, cell_noun(len(node.spatial), axis)).removeprefix("1 ")
+                for axis, each in lost
+            )
+            message = f"the last {cells} of the input cannot reach the output"
+            help = "change the input's size, or this layer's padding"
+            note = "this layer's last window stops short of the end of its input"
+            yield cause, Diagnostic("dropped-border", message, help, notes=(note,))
+
+
+def _unread_in(source: Node, node: Node, axis: int, unread: list[_Unread]) -> _Unread:
+    """Any op not known to leave cells is taken to read all, so that the warning is never false."""
+    op, size = node.op, source.spatial[axis].value
+    if isinstance(op, ops.Pool) or (
+        isinstance(op, ops.Conv) and op.padding_mode in ("zeros", "replicate")
+    ):
+        cells = op.windows[axis].dropped(size, node.shape[axis + 1] - unread[axis].cells)
+        return _Unread(cells, unread[axis].cause or node) if cells else _Unread()
+    if isinstance(op, ops.Pad) and op.mode == "zeros":
+        return unread[axis]._replace(cells=max(unread[axis].cells - op.amounts[axis][1], 0))
+    local = node.dims is source.dims or isinstance(
+        op, ops.Elementwise | ops.Concat | ops.Slice | ops.Embedding
+    )
+    if local and not isinstance(op, ops.GroupNorm) and node.spatial[axis].value == size:
+        return unread[axis]
+    return _Unread()
