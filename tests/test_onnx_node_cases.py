@@ -23,7 +23,7 @@ COUNTS_THE_OVERHANG = {
 @pytest.fixture(scope="module")
 def all_cases():
     with warnings.catch_warnings(action="ignore"):
-        return collect_testcases()
+        return collect_testcases(None)
 
 
 def windows_of(attributes, sizes, kernel, transposed=False):
