@@ -185,7 +185,7 @@ def networks(draw):
                             ]
                         )
                     ),
-                    draw(st.sampled_from(["global_avg_pool", "global_max_pool", "instance_norm"])),
+                    draw(st.sampled_from(["global_avg_pool", "global_max_pool", {"pad": 1}])),
                 ]
             )
         )

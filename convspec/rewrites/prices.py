@@ -18,21 +18,20 @@ from convspec.runtime.profiling import run_times
 
 #: First guesses in seconds, which each round of measurement corrects.
 _PER_VALUE, _PER_NODE, _PER_WEIGHT = 0.09e-9, 2e-6, 0.04e-9
-#: An estimate is shaded down by this, so that a promising form gets measured.
-_HOPE = 0.93
 _BYTES_PER_NODE = 300
 
 
 class PriceList:
     """`per_mac` is in seconds. `most_points` bars the forms that round too much. `node_tax` is
-    added for each node, to keep a model's file small."""
+    added for each node, to keep a model's file small. `hope` scales the estimate of a form that
+    has never run: below 1 it gets measured, and above 1 it is avoided."""
 
     def __init__(self, planner: Planner, batch: int, per_mac: float) -> None:
         self.planner = planner
         self.batch = batch
         self.most_points = inf
         self.node_tax = 0.0
-        self.hopeful = True
+        self.hope = 1.0
         self._measured: dict[Lowered | Converted, float] = {}
         self._per_mac = per_mac
         self._overhead_factor = 1.0
@@ -72,9 +71,7 @@ class PriceList:
             portable = self._measured[Lowered.of(kind, PORTABLE)]
             seconds = portable and portable + self._overhead(form.work)
         elif seconds is None:
-            seconds = self._estimate(form.work) * self._surprise.get(
-                (kind, form.name), _HOPE if self.hopeful else 1.05
-            )
+            seconds = self._estimate(form.work) * self._surprise.get((kind, form.name), self.hope)
         return seconds + self._tax(form.work)
 
     def conversion(self, shape: tuple[int, ...], source: Layout, target: Layout) -> float:

@@ -32,8 +32,9 @@ from convspec.runtime.loading import engine_for
 from convspec.runtime.profiling import profile_path, time_by_cause, timings
 from convspec.weights.initialise import random_inputs
 
-_ROUNDS = 7
-#: No new round starts after this long, or after this many runs of the portable model.
+#: One for each round. The early ones explore, and the last keeps to what has been measured.
+_HOPES = (0.9, 0.9, 0.85, 0.85, 0.8, 0.8, 0.9, 0.95, 1.2)
+#: No round but the last starts after this long, or after this many runs of the portable model.
 _SECONDS, _RUNS = 30, 40
 #: Well inside the promise, since real inputs round differently from the noise that is tried.
 _MOST_ERROR = TOLERANCE / 4
@@ -101,12 +102,14 @@ class _Tuner:
         start = time.perf_counter()
         best = portable = self._try(self.direct, self.portable)
         tried = {_key(self.direct)}
-        for round_number in progress_bar(range(_ROUNDS), "tuning", "round", progress):
+        for hope in progress_bar(_HOPES, "tuning", "round", progress):
             late = time.perf_counter() - start > max(_SECONDS, _RUNS * portable.seconds)
-            self.prices.hopeful = not late and round_number < _ROUNDS - 1
+            if late and hope < 1:
+                continue
+            self.prices.hope = hope
             plan, built = self._next_plan()
             if _key(plan) in tried:
-                break
+                continue
             tried.add(_key(plan))
             trial = self._try(plan, built)
             if trial.error > _MOST_ERROR:
@@ -114,8 +117,6 @@ class _Tuner:
             elif self._beats(trial, best):
                 best = trial
             del trial
-            if late:
-                break
         if best is not portable:
             before, after = timings([portable.engine, best.engine], self.feeds, 1)
             if before > _LEAST_GAIN * after:
