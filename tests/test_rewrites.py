@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -15,6 +16,7 @@ from convspec.backends.numpy import Interpreter
 from convspec.backends.onnx import saving
 from convspec.backends.onnx.build import Settings
 from convspec.backends.onnx.steps import program
+from convspec.rewrites import slicing
 from convspec.rewrites.form import PORTABLE
 from convspec.rewrites.lowering import build
 from convspec.rewrites.planner import Planner, Prices
@@ -198,7 +200,10 @@ def networks(draw):
 
 
 @given(
-    networks(), st.integers(0, 2**32), st.sampled_from([None, 1, 3]), st.sampled_from([13, 18, 21])
+    networks(),
+    st.integers(0, 2**32),
+    st.sampled_from([None, 1, 3, 10]),
+    st.sampled_from([13, 18, 21]),
 )
 def test_random_plans_on_random_networks(spec, seed, batch, opset):
     net = convspec.load(spec, check=False)
@@ -211,4 +216,15 @@ def test_random_plans_on_random_networks(spec, seed, batch, opset):
             2 if form is PORTABLE else prices[kind, form.name, form.reads] + form.work.nodes / 2000
         )
 
-    lowered(net, price, Settings(batch, opset))
+    with mock.patch.object(slicing, "_CACHE_BYTES", generator.choice([0, 2**14, 2**30])):
+        lowered(net, price, Settings(batch, opset))
+
+
+def test_a_large_batch_runs_in_slices(monkeypatch):
+    monkeypatch.setattr(slicing, "_CACHE_BYTES", 2**14)
+    names = [
+        f"{each}{slicing.SUFFIX}" for each in ("Winograd 4×1", "on each phase", "pool of phases")
+    ]
+    net = network([32, 12, 10], conv(activation="relu"), {"max_pool": 2}, "flatten")
+    assert lowered(net, favouring(*names), Settings(4))[1:4] == names
+    assert not any(slicing.SUFFIX in name for name in lowered(net, favouring(*names)))

@@ -29,27 +29,14 @@ class Filters:
         if isinstance(op, ops.ConvTranspose):
             kernel = emit.transpose(kernel, 1, 0, *range(2, len(op.weight.shape)))
             self.channels = self.channels[::-1]
-        self._taps = emit.once(
-            ("taps", kernel),
-            lambda: emit.transpose(emit.reshape(kernel, prod(self.channels), -1), 1, 0),
-        )
+        self._taps = emit.transpose(emit.reshape(kernel, prod(self.channels), -1), 1, 0)
 
     def mixed(self, mixes: Sequence[Array]) -> str:
         """[new taps, outputs × inputs], from one matrix of weights for each axis."""
-        matrix = reduce(np.kron, mixes)
-        return str(
-            self.emit.once(
-                (self._taps, matrix.tobytes()), lambda: self.emit("MatMul", matrix, self._taps)
-            )
-        )
+        return self.emit("MatMul", reduce(np.kron, mixes), self._taps)
 
     def as_kernel(self, mixes: Sequence[Array]) -> str:
         """The same as the weight of a 2-D Conv."""
-        taps, shape = self.mixed(mixes), (*self.channels, *[1, *map(len, mixes)][-2:])
-
-        def shaped() -> str:
-            return self.emit.reshape(
-                self.emit.transpose(taps, 1, 0) if prod(shape[2:]) > 1 else taps, *shape
-            )
-
-        return str(self.emit.once((taps, shape), shaped))
+        taps, kernel = self.mixed(mixes), [1, *map(len, mixes)][-2:]
+        taps = self.emit.transpose(taps, 1, 0) if prod(kernel) > 1 else taps
+        return self.emit.reshape(taps, *self.channels, *kernel)

@@ -6,12 +6,22 @@ from typing import Any, NamedTuple, TypeAlias
 from convspec.arithmetic.window import Window
 from convspec.backends.arrays import Weights
 from convspec.backends.onnx.emitter import Emitter
+from convspec.backends.onnx.lower import lower_step
 from convspec.backends.onnx.steps import Step
 from convspec.rewrites.phases.layout import Split
+from convspec.rewrites.phases.parts import Grid
 from convspec.rewrites.rows.layout import Rows
 
+
+class Sliced(NamedTuple):
+    """The batch in slices, each in the layout `inner`."""
+
+    inner: "Layout"
+    slices: int
+
+
 #: None is the tensor as the graph has it.
-Layout: TypeAlias = Rows | tuple[Split, ...] | None
+Layout: TypeAlias = Sliced | Rows | tuple[Split, ...] | None
 
 
 class Work(NamedTuple):
@@ -37,6 +47,17 @@ class Form(NamedTuple):
     work: Work = Work()
     lower: Callable[[Emitter, Step, list[Any], Weights], Any] | None = None
     points: int = 1
+
+    def apply(self, emit: Emitter, step: Step, inputs: list[Any], weights: Weights) -> Any:
+        """From values in the layout that it reads to one in the layout that it writes. A `like`
+        input whose size is known is never read, and may be left out."""
+        if not self.lower:
+            return lower_step(step, inputs + [""] * (len(step.inputs) - len(inputs)), weights, emit)
+        # To the forms on phases, a plain image is one phase.
+        result = self.lower(
+            emit, step, inputs if self.reads else [*map(Grid.image, inputs)], weights
+        )
+        return result if self.writes else result.names[0, 0]
 
 
 PORTABLE = Form("direct")

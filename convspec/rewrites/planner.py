@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from convspec.backends.onnx.steps import Program, Step
 from convspec.graph import Node
-from convspec.rewrites.form import PORTABLE, Form, Layout
+from convspec.rewrites import slicing
+from convspec.rewrites.form import PORTABLE, Form, Layout, Sliced
 from convspec.rewrites.phases import convolution, passing
 from convspec.rewrites.phases.layout import finest, is_usable, whole
 from convspec.rewrites.rows import forms as rows
@@ -98,21 +99,26 @@ def is_fixed(step: Step) -> bool:
 
 
 def _forms(step: Step, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]:
-    if (
-        not step.inputs
-        or step.inputs[0].is_tokens
-        or not step.inputs[0].spatial
-        or not is_fixed(step)
-    ):
+    operands = operands_of(step)
+    if not operands or operands[0].is_tokens or not operands[0].spatial or not is_fixed(step):
         return
+    if any(source.shape[1:] != operands[0].shape[1:] for source in operands):
+        return
+    inner = tuple(layout.inner if isinstance(layout, Sliced) else layout for layout in layouts)
+    yield from _family_forms(step, inner, batch)
+    if (slices := slicing.count_slices(step, batch)) > 1:
+        for form in (PORTABLE, *_family_forms(step, inner, batch // slices)):
+            yield slicing.sliced(form, slices)
+
+
+def _family_forms(step: Step, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]:
     sizes = step.inputs[0].shape[1:]
-    if any(source.shape[1:] != sizes for source in operands_of(step)):
-        return
     in_rows = [layout for layout in layouts if isinstance(layout, Rows)]
     for reads in dict.fromkeys(in_rows or [Rows.in_order(len(sizes))] * bool(step.node.macs)):
         yield from rows.forms(step, reads, batch)
     held = [
-        layout if layout and not isinstance(layout, Rows) else whole(sizes) for layout in layouts
+        layout if layout and not isinstance(layout, Rows | Sliced) else whole(sizes)
+        for layout in layouts
     ]
     choices = held if len(held) == 1 else [*(finest([each]) for each in held), finest(held)]
     for splits in dict.fromkeys([*choices, whole(sizes)]):

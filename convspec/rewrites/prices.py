@@ -13,6 +13,7 @@ from convspec.rewrites.form import PORTABLE, Form, Layout, Work
 from convspec.rewrites.lowering import Converted, Lowered
 from convspec.rewrites.phases.passing import POINTWISE
 from convspec.rewrites.planner import Planner
+from convspec.rewrites.slicing import SUFFIX
 from convspec.runtime.loading import engine_for
 from convspec.runtime.profiling import run_times
 
@@ -66,8 +67,8 @@ class PriceList:
         if form.points > self.most_points:
             return inf
         seconds = self._measured.get(Lowered.of(kind, form))
-        if seconds is None and form.name == POINTWISE:
-            # What is fused into a convolution in the portable model is fused here too.
+        if seconds is None and form.name.removesuffix(SUFFIX) in (POINTWISE, PORTABLE.name):
+            # It is the portable work in pieces, and what is fused there is fused here.
             portable = self._measured[Lowered.of(kind, PORTABLE)]
             seconds = portable and portable + self._overhead(form.work)
         elif seconds is None:

@@ -37,8 +37,8 @@ class Tuning(NamedTuple):
             )
         when = ", as measured earlier" if self.cached else ""
         lines.append(
-            f"{self.gain:.2f}× the portable model at batch {self.batch}: {self.tuned_ms:.3g} "
-            f"ms against {self.portable_ms:.3g} ms{when}"
+            f"{self.gain:.2f}× the portable model at batch {self.batch}: {self.tuned_ms:,.2f} "
+            f"ms against {self.portable_ms:,.2f} ms{when}"
         )
         return "\n".join(
             [

@@ -41,6 +41,7 @@ class Emitter:
         self.constants: dict[str, Array] = {}
         self._tensor_names = UniqueNames(reserved, "_")
         self._node_names = UniqueNames(separator="_")
+        self._derived: set[str] = set()
         self._shared: dict[Hashable, Any] = {}
 
     def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> str:
@@ -51,6 +52,15 @@ class Emitter:
         ]
         while names and not names[-1]:
             names.pop()
+        if not all(name in self.constants or name in self._derived for name in names):
+            return self._add(op_type, names, attributes)
+        # A runtime folds this node into a constant, which is worth having only once.
+        key = (op_type, *names, repr(attributes))
+        result: str = self.once(key, lambda: self._add(op_type, names, attributes))
+        self._derived.add(result)
+        return result
+
+    def _add(self, op_type: str, names: list[str], attributes: dict[str, Any]) -> str:
         detailed = f"{self.layer}/{op_type}"
         name = self._node_names.new(
             detailed if self.layer in self._node_names else self.layer or op_type

@@ -105,10 +105,7 @@ class Sums:
         kernel = tuple(taps.get(offset, 0) for offset in sweep.offsets)
         across = axis == self.rank - 1
         shape = (self.channels, 1, 1, len(kernel)) if across else (self.channels, 1, len(kernel), 1)
-        weight = self.emit.once(
-            ("depthwise", kernel, shape),
-            lambda: self.emit("Expand", np.reshape(kernel, shape[2:]).astype(np.float32), [*shape]),
-        )
+        weight = self.emit("Expand", np.reshape(kernel, shape[2:]).astype(np.float32), [*shape])
         attributes = conv_attributes([sweep] if across else [sweep, STILL])
         return self.emit("Conv", x, weight, group=self.channels, **attributes)
 

@@ -1,0 +1,48 @@
+"""Running part of a network on slices of the batch, one after another.
+
+A large batch of large maps does not fit the cache, and Winograd's sums pass over it many times.
+The slices are independent branches until they are joined, so the runtime finishes each in turn.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from convspec.backends.arrays import Weights
+from convspec.backends.onnx.emitter import Emitter
+from convspec.backends.onnx.steps import Step
+from convspec.rewrites.form import Form, Sliced, Work
+
+SUFFIX = ", by slices of the batch"
+_MOST_SLICES = 8
+_CACHE_BYTES = 2**24
+#: A first guess at what a pass costs within the cache, against one outside it.
+_IN_CACHE = 0.6
+
+
+def count_slices(step: Step, batch: int) -> int:
+    """1 if the step's tensors fit the cache as they are."""
+    if 4 * batch * max(node.size for node in (*step.inputs, step.node)) <= _CACHE_BYTES:
+        return 1
+    return max(each for each in range(1, _MOST_SLICES + 1) if batch % each == 0)
+
+
+def sliced(form: Form, slices: int) -> Form:
+    macs, values, nodes, weights, stored = form.work
+    work = Work(macs, values * _IN_CACHE, (nodes or 1) * slices, weights * slices, stored)
+    reads, writes = Sliced(form.reads, slices), Sliced(form.writes, slices)
+    return Form(form.name + SUFFIX, reads, writes, work, partial(_lower, form), form.points)
+
+
+@contextmanager
+def on_one_slice(emit: Emitter, slices: int) -> Iterator[None]:
+    batch = emit.batch
+    emit.batch = batch and batch // slices
+    yield
+    emit.batch = batch
+
+
+def _lower(form: Form, emit: Emitter, step: Step, inputs: list[Any], weights: Weights) -> list[Any]:
+    with on_one_slice(emit, len(inputs[0])):
+        return [form.apply(emit, step, list(each), weights) for each in zip(*inputs, strict=True)]
