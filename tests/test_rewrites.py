@@ -64,6 +64,7 @@ FIRES = [
     ("Winograd 3", [32, 99], [conv(dilation=16, padding="causal")]),
     ("Winograd 4 on rows", [32, 99], [conv(dilation=16, padding="causal")]),
     ("Winograd 4×4 on rows", [32, 5, 5], [conv(128)]),
+    ("1×1 convolution", [2051], [{"linear": 1030}, "batch_norm"]),
     ("polyphase", [5, 7, 6], [UP]),
     ("polyphase", [5, 5, 7, 6], [conv(stride=2)]),
     ("polyphase with upsampling", [5, 7, 6], [{"upsample": 2}, conv()]),

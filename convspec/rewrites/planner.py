@@ -7,7 +7,7 @@ from convspec.backends.onnx.steps import Program, Step
 from convspec.graph import Node
 from convspec.rewrites import slicing
 from convspec.rewrites.form import PORTABLE, Form, Layout, Sliced
-from convspec.rewrites.phases import convolution, passing
+from convspec.rewrites.phases import convolution, linear, passing
 from convspec.rewrites.phases.layout import finest, is_usable, whole
 from convspec.rewrites.rows import forms as rows
 from convspec.rewrites.rows.layout import Rows
@@ -100,6 +100,7 @@ def is_fixed(step: Step) -> bool:
 
 def _forms(step: Step, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]:
     operands = operands_of(step)
+    yield from linear.forms(step)
     if not operands or operands[0].is_tokens or not operands[0].spatial or not is_fixed(step):
         return
     if any(source.shape[1:] != operands[0].shape[1:] for source in operands):

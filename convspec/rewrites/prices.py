@@ -51,7 +51,7 @@ class PriceList:
         tried = {
             Lowered.of(kind, form): form
             for kind, form in zip(self.planner.kinds, plan, strict=True)
-            if form.work.macs
+            if form.work.values and form.work.macs
         }
         if overhead := sum(self._overhead(form.work) for form in tried.values()):
             spent = sum(

@@ -18,7 +18,7 @@ from convspec.backends.onnx.build import Settings
 from convspec.backends.onnx.model import Model
 from convspec.backends.onnx.steps import program
 from convspec.capacity import need_memory
-from convspec.graph import Graph, Node, ops
+from convspec.graph import Graph, Node
 from convspec.progress import progress_bar
 from convspec.rewrites.cache import Cache
 from convspec.rewrites.form import PORTABLE, Layout
@@ -77,7 +77,7 @@ class _Tuner:
         return PriceList(self.planner, self.batch, seconds_per_mac(self.threads))
 
     def tune(self, progress: bool) -> tuple[Model, Tuning]:
-        if not any(step.node.macs and step.node.spatial and is_fixed(step) for step in self.steps):
+        if not any(step.node.macs and is_fixed(step) for step in self.steps):
             return self.portable.model, Tuning(self._choices(self.direct))
         need_memory(
             12 * memory.weight_bytes(self.graph)
@@ -196,9 +196,9 @@ class _Tuner:
 
     def _choices(self, plan: Plan) -> dict[str, str]:
         return {
-            step.node.scope.path: form.name if is_fixed(step) else DYNAMIC
+            step.node.scope.path: form.name if is_fixed(step) or form is not PORTABLE else DYNAMIC
             for step, form in zip(self.steps, plan, strict=True)
-            if isinstance(step.node.op, ops.Conv | ops.ConvTranspose)
+            if step.node.macs and (step.node.spatial or form is not PORTABLE)
         }
 
 

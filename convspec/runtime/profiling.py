@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
 from typing import Any, TypeVar
 
 from convspec.backends.arrays import Array
@@ -35,14 +34,14 @@ def run_times(
 
 
 def timings(engines: Sequence[Engine], feeds: Mapping[str, Array], seconds: float) -> list[float]:
-    """Each engine's median time. Several take turns, so that a busy spell slows them alike."""
+    """Each engine's lower quartile. Several take turns, so that a busy spell slows them alike."""
     turns = 3 if len(engines) > 1 else 1
     times: list[list[float]] = [[] for _ in engines]
     for _ in range(turns):
         for engine, own in zip(engines, times, strict=True):
             time.sleep(_SPIN_SECONDS)
             own += run_times(engine, feeds, seconds / turns / len(engines), _LEAST_RUNS // turns)
-    return [median(own) for own in times]
+    return [sorted(own)[len(own) // 4] for own in times]
 
 
 @contextmanager
@@ -71,7 +70,7 @@ def time_by_cause(
         name = name.removeprefix("fused ")
         prefixes = (name[:end] for end in range(len(name), 0, -1) if name[end : end + 1] in "_/ ")
         cause = next((known[each] for each in prefixes if each in known), cause)
-        seconds[cause] += median(times[1:] or times)
+        seconds[cause] += min(times)
         kernels[cause] += 1
     return dict(seconds), kernels
 
