@@ -65,6 +65,7 @@ FIRES = [
     ("Winograd 4 on rows", [32, 99], [conv(dilation=16, padding="causal")]),
     ("Winograd 4×4 on rows", [32, 5, 5], [conv(128)]),
     ("1×1 convolution", [2051], [{"linear": 1030}, "batch_norm"]),
+    ("Winograd 4×4 on rows, grouped", [32, 5, 9], [conv(128)]),
     ("polyphase", [5, 7, 6], [UP]),
     ("polyphase", [5, 5, 7, 6], [conv(stride=2)]),
     ("polyphase with upsampling", [5, 7, 6], [{"upsample": 2}, conv()]),
@@ -137,7 +138,7 @@ def networks(draw):
         return draw(st.lists(st.sampled_from(choices), min_size=rank, max_size=rank))
 
     def layer():
-        channels = draw(st.sampled_from([16, 32, 32, 32, 5]))
+        channels = draw(st.sampled_from([16, 32, 32, 96, 5]))
         pairs = [list(pair) for pair in zip(per_axis(0, 1, 2), per_axis(0, 1, 3), strict=True)]
         kernel = per_axis(3, 3, 3, 1, 2, 4, 5, *[7, 9, 12] * (rank == 1))
         window = {

@@ -20,7 +20,7 @@ def winograd_wins(monkeypatch, tmp_path):
 
     def favour_rows(planner, prices):
         def price(kind, form):
-            return prices.form(kind, form) + ("4×4 on rows" not in form.name) * bool(
+            return prices.form(kind, form) + (form.name != "Winograd 4×4 on rows") * bool(
                 planner.examples[kind].node.macs
             )
 

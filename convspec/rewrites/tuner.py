@@ -8,6 +8,7 @@ that ran fastest is then raced against the portable model, and kept only if it w
 import time
 from collections.abc import Mapping
 from functools import cached_property
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +39,8 @@ _HOPES = (0.9, 0.9, 0.85, 0.85, 0.8, 0.8, 0.9, 0.95, 1.2)
 _SECONDS, _RUNS = 30, 40
 #: Well inside the promise, since real inputs round differently from the noise that is tried.
 _MOST_ERROR = TOLERANCE / 4
-_LEAST_GAIN = 1.03
+#: A tuned model must win each of these races by this much, or the portable one is kept.
+_RACES, _LEAST_GAIN = 3, 1.03
 _CLOSE = 1.2
 _MOST_GROWTH = 1.19
 #: Loading a model takes more than linear time in its nodes.
@@ -118,8 +120,11 @@ class _Tuner:
                 best = trial
             del trial
         if best is not portable:
-            before, after = timings([portable.engine, best.engine], self.feeds, 1)
-            if before > _LEAST_GAIN * after:
+            races = [
+                timings([portable.engine, best.engine], self.feeds, 0.8) for _ in range(_RACES)
+            ]
+            if all(before > _LEAST_GAIN * after for before, after in races):
+                before, after = map(median, zip(*races, strict=True))
                 return best._replace(seconds=after), before
         return portable, portable.seconds
 

@@ -64,10 +64,12 @@ class Rows(NamedTuple):
         sizes: Sequence[int],
         wanted: Sequence[Array],
         zeros: int = 0,
+        by_tile: bool = False,
     ) -> str:
-        """The rows at `wanted`, which is [place, tile] for each axis, in this family's order.
-        Positions out of range read zeros, and `zeros` more rows of them follow. The index is a sum
-        over the axes, which the runtime folds, so that the file holds only the short parts."""
+        """The rows at `wanted`, which is [place, tile] for each axis: in this family's order, or
+        with `by_tile` a whole tile at a time. Positions out of range read zeros, and `zeros` more
+        rows of them follow. The index is a sum over the axes, which the runtime folds, so that the
+        file holds only the short parts."""
         rank, zero = len(sizes), self.zero_row(sizes)
         tile_step, place_step, index = 1, self.tiles(sizes), None
         for axis in reversed(range(rank)):
@@ -84,5 +86,8 @@ class Rows(NamedTuple):
             )
             index = emit("Add", index, part) if index else emit.constant(part)
             tile_step, place_step = tile_step * tiling.count(sizes[axis]), place_step * tiling.size
-        index = emit.reshape(emit("Min", index, np.int32(zero)), -1)
+        index = emit("Min", index, np.int32(zero))
+        if by_tile:
+            index = emit.transpose(index, *range(rank, 2 * rank), *range(rank))
+        index = emit.reshape(index, -1)
         return emit("Gather", x, emit("Pad", index, [0, zeros], np.int32(zero)) if zeros else index)
