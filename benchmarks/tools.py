@@ -4,6 +4,7 @@ import numpy as np
 from onnx.reference import ReferenceEvaluator
 from safetensors.numpy import save_file
 
+import convspec
 from benchmarks import networks
 from benchmarks.timing import in_turns, process
 from convspec.weights.initialise import random_inputs, random_weights
@@ -111,7 +112,14 @@ def depth(folder, only):
     yield "command", "1,000 layers", "10,000 layers", "×"
     pair = "  - conv: {channels: 4, kernel: 3, padding: same}\n  - relu\n"
     for layers in (1_000, 10_000):
-        (folder / f"{layers}.yaml").write_text("input: [4, 8, 8]\nlayers:\n" + pair * (layers // 2))
+        (folder / f"{layers}.yaml").write_text(
+            f"weights: {layers}.safetensors\ninput: [4, 8, 8]\nlayers:\n" + pair * (layers // 2)
+        )
+        # At unit scale, so deep a network amplifies rounding until no two results agree.
+        weights = random_weights(convspec.load(folder / f"{layers}.yaml").graph)
+        save_file(
+            {name: array / 2 for name, array in weights.items()}, folder / f"{layers}.safetensors"
+        )
     np.save(folder / "x.npy", np.ones((4, 8, 8), np.float32))
     options = {
         "check": [],
@@ -120,9 +128,9 @@ def depth(folder, only):
         "torch": [],
         "draw": ["-o", folder / "d.svg"],
         "report": ["-o", folder / "r.html"],
-        "compile": ["--random-weights", "-o", folder / "m.onnx"],
-        "run": [folder / "x.npy", "--random-weights"],
-        "verify": ["--random-weights"],
+        "compile": ["-o", folder / "m.onnx"],
+        "run": [folder / "x.npy"],
+        "verify": [],
         "bench": ["--seconds", 0.1],
     }
     for command in only or options:

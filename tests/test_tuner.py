@@ -6,7 +6,7 @@ import pytest
 from convspec.rewrites import tuner
 from convspec.rewrites.interpolation import Algorithm
 from convspec.rewrites.planner import Planner, Prices
-from convspec.rewrites.rows import forms as rows
+from convspec.rewrites.rows import winograd
 from tests.support import network
 
 LAYER = {"conv": {"repeat": 2, "channels": 64, "kernel": 3, "padding": 1, "activation": "relu"}}
@@ -95,7 +95,7 @@ def test_a_form_that_gives_wrong_numbers_is_never_written(
 
     if cached:
         tune(tmp_path)
-    monkeypatch.setattr(rows, "Algorithm", Wrong)
+    monkeypatch.setattr(winograd, "Algorithm", Wrong)
     assert set(tune(tmp_path).choices.values()) == {"direct"}
     assert {node.op_type for node in onnx.load(tmp_path / "m.onnx").graph.node} == {"Conv", "Relu"}
 
