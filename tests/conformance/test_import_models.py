@@ -70,7 +70,7 @@ def test_a_pytorch_model_imports(library, name, exporter, dynamic, tmp_path, rec
     spec = convspec.import_onnx(model, tmp_path / "net.yaml", input=shape).files[0]
     original = (lambda x: module(x)["out"]) if name.startswith("lraspp") else module
     gap = assert_matches(spec, original, (3, 83, 70) if dynamic else (3, size, size))
-    record_property("difference", gap)
+    record_property("difference", float(gap))
 
 
 @pytest.mark.parametrize(
@@ -142,4 +142,4 @@ def test_a_keras_model_imports(name, keras, tmp_path, record_property):
         (SIZE, SIZE, 3),
         first=lambda x: x.movedim(-1, 1),
     )
-    record_property("difference", gap)
+    record_property("difference", float(gap))
