@@ -109,9 +109,9 @@ class _Tuner:
             if late and hope < 1:
                 continue
             self.prices.hope = hope
-            plan, built = self._next_plan()
-            if _key(plan) in tried:
+            if not (untried := self._next_plan(tried)):
                 continue
+            plan, built = untried
             tried.add(_key(plan))
             trial = self._try(plan, built)
             if trial.error > _MOST_ERROR:
@@ -135,11 +135,13 @@ class _Tuner:
         theirs, ours = timings([best.engine, trial.engine], self.feeds, 0.3)
         return ours < theirs
 
-    def _next_plan(self) -> tuple[Plan, Built]:
-        """The cheapest plan whose file is not much larger than the portable one."""
+    def _next_plan(self, tried: set[tuple[str, ...]]) -> tuple[Plan, Built] | None:
+        """The cheapest plan whose file is not much larger than the portable one, if it is new."""
         most_nodes = _MOST_NODES + len(self.portable.causes)
         while True:
             plan = self.planner.cheapest(Prices(self.prices.form, self.prices.conversion))
+            if _key(plan) in tried:
+                return None
             if sum(form.work.nodes for form in plan) <= most_nodes:
                 built = self._build(plan)
                 if (

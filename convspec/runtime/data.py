@@ -16,6 +16,7 @@ from convspec.runtime.signature import Signature
 from convspec.weights.reading import read_npz
 
 _ARRAYS = (".npy", ".npz")
+_DATA = images.SUFFIXES.union(_ARRAYS)
 
 
 class Samples(NamedTuple):
@@ -58,7 +59,7 @@ def _files_in(path: Path, note: Callable[[str], None]) -> list[Path]:
     if not os.path.isdir(path):
         return [path]
     found = sorted(_walk(path))
-    files = [each for each in found if each.suffix.lower() in images.SUFFIXES | set(_ARRAYS)]
+    files = [each for each in found if each.suffix.lower() in _DATA]
     if others := sorted(set(found) - set(files)):
         note(f"passed over {count(len(others), 'file')} of other types, such as {others[0]}")
     if not files:

@@ -14,20 +14,17 @@ Labels = PathLike | Sequence[str]
 
 def read_labels(given: Labels, classes: list[int]) -> list[str]:
     """The names, or a file with one on each line: as many as one of the outputs has channels."""
-    is_file = isinstance(given, str | os.PathLike)
-    labels = (
-        _lines(Path(given))
-        if isinstance(given, str | os.PathLike)
-        else [str(each) for each in given]
-    )
+    if isinstance(given, str | os.PathLike):
+        labels, origin = _lines(Path(given)), str(given)
+        help = "give one name on each line, with no header"
+    else:
+        labels, origin, help = [str(each) for each in given], "the list", None
     if len(labels) not in classes:
         message = (
-            f"{given if is_file else 'the list'} has {count(len(labels), 'label')}, but the "
-            f"network has {listing(classes, 'or')} classes"
+            f"{origin} has {count(len(labels), 'label')}, but the network has "
+            f"{listing(classes, 'or')} classes"
         )
-        raise error(
-            "bad-labels", message, "give one name on each line, with no header" * is_file or None
-        )
+        raise error("bad-labels", message, help)
     return labels
 
 
