@@ -20,6 +20,7 @@ from convspec.rewrites import slicing
 from convspec.rewrites.form import PORTABLE
 from convspec.rewrites.lowering import build
 from convspec.rewrites.planner import Planner, Prices
+from convspec.rewrites.rows import winograd as rows_winograd
 from convspec.runtime.loading import engine_for
 from convspec.weights.initialise import random_inputs, random_weights
 from tests.support import network, relative_error
@@ -37,7 +38,7 @@ def lowered(net, price, settings=Settings()):  # noqa: B008
     actual = engine_for(model, threads=1)(feeds)
     for name, expected in Interpreter(graph, weights, np.float64)(feeds).items():
         assert relative_error(actual[name], expected) < 1e-4
-    return [form.name for form in plan]
+    return [form.name + place.remark for place, form in plan]
 
 
 def favouring(*names):
@@ -56,14 +57,26 @@ FIRES = [
     ),
     *(
         (f"Winograd {tile} on rows", [32, 13, 18], [conv()])
-        for tile in ("2×2", "4×4", "5×4", "6×6")
+        for tile in ("2×2", "4×4", "5×4", "5×5", "6×6")
     ),
     *((f"Winograd {tile}", [32, 47], [conv(kernel=9)]) for tile in "234"),
     *((f"Winograd {tile}", [32, 6, 9, 7], [conv()]) for tile in ("4×1×1", "2×2×1", "4×4×1")),
     ("Winograd 4×2", [32, 13, 18], [conv(kernel=5)]),
     ("Winograd 3", [32, 99], [conv(dilation=16, padding="causal")]),
     ("Winograd 4 on rows", [32, 99], [conv(dilation=16, padding="causal")]),
-    ("Winograd 4×4 on rows", [32, 5, 5], [conv(128)]),
+    ("Winograd 4×4 on rows, weights first", [32, 5, 5], [conv(128)]),
+    *((f"Fourier {tile} on rows", [32, 203], [conv(kernel=9)]) for tile in (8, 16, 24)),
+    ("Fourier 9 on rows", [32, 203], [conv(kernel=4, dilation=3)]),
+    ("Fourier 128 on rows, grouped", [32, 203], [conv(kernel=65)]),
+    ("direct on rows", [32, 13, 18], [conv(5, stride=2)]),
+    ("direct on rows", [32, 13, 18], [conv(kernel=1, padding=0)]),
+    ("direct on rows", [32, 99], [conv(kernel=2, dilation=16, padding="causal")]),
+    (
+        "direct on rows",
+        [32, 5, 7],
+        [{"conv_transpose": {"channels": 9, "kernel": [2, 3], "stride": [2, 3]}}],
+    ),
+    ("fused with a copy", [32, 5, 7], [conv(), {"add": "input"}, "leaky_relu"]),
     ("1×1 convolution", [2051], [{"linear": 1030}, "batch_norm"]),
     ("Winograd 4×4 on rows, grouped", [32, 5, 9], [conv(128)]),
     ("polyphase", [5, 7, 6], [UP]),
@@ -75,6 +88,63 @@ FIRES = [
 @pytest.mark.parametrize(("name", "shape", "layers"), FIRES)
 def test_a_form_fires(name, shape, layers):
     assert name in lowered(network(shape, *layers), favouring(name))
+
+
+def patches(factors, **options):
+    return {"conv_transpose": {"channels": 16, "kernel": factors, "stride": factors, **options}}
+
+
+ENLARGEMENTS = [
+    lambda factors: [patches(factors)],
+    lambda factors: [patches(factors, bias=False)],
+    lambda factors: [patches(factors, bias=False), "batch_norm"],
+    lambda factors: [{"upsample": factors}],
+]
+JOINS = [["skip", "previous"], ["previous", "skip"], ["skip", "previous", "skip"], None]
+
+
+def decoder(enlargement, factors, join, last):
+    ((kind, options),) = enlargement[0].items()
+    options = options if isinstance(options, dict) else {"scale": options}
+    layers = [{kind: options | {"from": "input"}}, *enlargement[1:]]
+    skip = [{"upsample": factors}, conv(16, name="skip")]
+    return [*skip, *layers, {"concat": join}, last] if join else [*layers, last]
+
+
+@pytest.mark.parametrize("shape", [[32, 7], [32, 5, 6], [32, 3, 5, 4]])
+@pytest.mark.parametrize("enlargement", ENLARGEMENTS)
+@pytest.mark.parametrize("join", JOINS[:3])
+def test_an_enlargement_is_composed_with_the_next_convolution(shape, enlargement, join):
+    net = network(shape, *decoder(enlargement(2), 2, join, conv()), "batch_norm")
+    planner = Planner(program(net.graph), 1)
+    composed = {place.kind for place in planner.places if place.remark}
+    plan = lowered(net, lambda kind, form: -(kind in composed))
+    assert plan[-1] == "polyphase, composed across the enlargement"
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        [patches(2, activation="relu"), conv()],
+        [patches(2, output_padding=1), conv()],
+        [patches(2, name="up"), conv(16), {"add": "up"}],
+        [UP, conv()],
+        [patches(2), conv(stride=2)],
+        [patches(2), conv(padding_mode="reflect")],
+    ],
+)
+def test_composing_declines(layers):
+    planner = Planner(program(network([32, 5, 6], *layers).graph), 1)
+    assert len(planner.places) == len(planner.direct)
+
+
+@pytest.mark.parametrize(("channels", "groups", "merged"), [(32, 8, 2), (32, 8, 4), (96, 4, 2)])
+def test_narrow_groups_are_merged(channels, groups, merged):
+    net = network([channels, 7, 6], conv(channels, groups=groups), "batch_norm")
+    planner = Planner(program(net.graph), 1)
+    remark = f", with groups merged in {merged}s"
+    (wanted,) = (place.kind for place in planner.places if place.remark == remark)
+    assert lowered(net, lambda kind, form: kind != wanted)[-1].endswith(remark)
 
 
 @pytest.mark.parametrize(
@@ -122,10 +192,13 @@ def test_against_pytorch_directly():
     x = random_inputs(net.graph, 3, np.random.default_rng(0))["input"]
     tensors = map(torch.from_numpy, (x, weights["0.weight"], weights["0.bias"]))
     expected = torch.nn.functional.conv2d(*tensors, padding=1, dilation=(1, 2))
-    forms = planner.forms(1, (None,))
+    first, (place, _) = planner.direct
+    forms = planner.forms(place.kind, (None,))
     assert len(forms) > 8
     for form in forms:
-        engine = engine_for(build(net.graph, planner, [PORTABLE, form], weights, Settings()).model)
+        engine = engine_for(
+            build(net.graph, planner, [first, (place, form)], weights, Settings()).model
+        )
         assert relative_error(engine({"input": x})["output"], expected) < 1e-4
         assert relative_error(engine({"input": x[::-1].copy()})["output"], expected) > 0.1
 
@@ -152,6 +225,13 @@ def networks(draw):
                 {draw(st.sampled_from(["add", "sub", "mul", "concat"])): "input"},
             ]
         }
+        factors = per_axis(2, 2, 1, 3)
+        enlargement = draw(st.sampled_from(ENLARGEMENTS))(factors)
+        within = [[each % taps for each in pair] for pair, taps in zip(pairs, kernel, strict=True)]
+        last = {"channels": channels, "kernel": kernel, "padding": within}
+        layers = decoder(enlargement, factors, draw(st.sampled_from(JOINS)), {"conv": last})
+        pool = {"max_pool": {"kernel": factors, "stride": factors}}
+        up = {"sequence": [pool, {"sequence": layers}]}
         return draw(
             st.sampled_from(
                 [
@@ -160,7 +240,9 @@ def networks(draw):
                     {"conv": window | {"padding": pairs, "bias": draw(st.booleans())}},
                     {"conv": window | {"padding": "same_upper", "stride": per_axis(1, 2, 3)}},
                     {"conv": {"kernel": kernel, "padding": "same", "groups": "depthwise"}},
-                    conv(32, groups=2),
+                    conv(32, groups=draw(st.sampled_from([2, 4, 8]))),
+                    up,
+                    up,
                     {
                         "conv_transpose": window
                         | {"stride": per_axis(1, 2), "padding": per_axis(0, 1)}
@@ -230,3 +312,16 @@ def test_a_large_batch_runs_in_slices(monkeypatch):
     net = network([32, 12, 10], conv(activation="relu"), {"max_pool": 2}, "flatten")
     assert lowered(net, favouring(*names), Settings(4))[1:4] == names
     assert not any(slicing.SUFFIX in name for name in lowered(net, favouring(*names)))
+
+
+def test_upsampled_phases_survive_the_joining_of_slices(monkeypatch):
+    monkeypatch.setattr(slicing, "_CACHE_BYTES", 0)
+    names = ["Winograd 2×1", f"repeated phases{slicing.SUFFIX}", "polyphase with upsampling"]
+    net = network([32, 6, 5], conv(), {"upsample": 2}, conv(5))
+    assert lowered(net, favouring(*names), Settings(2))[1:] == names
+
+
+def test_a_large_map_runs_in_strips(monkeypatch):
+    monkeypatch.setattr(rows_winograd, "_STRIP_BYTES", 0)
+    name = "Winograd 4×4 on rows, in strips"
+    assert lowered(network([32, 45, 41], conv()), favouring(name))[-1] == name

@@ -20,9 +20,8 @@ def winograd_wins(monkeypatch, tmp_path):
 
     def favour_rows(planner, prices):
         def price(kind, form):
-            return prices.form(kind, form) + (form.name != "Winograd 4×4 on rows") * bool(
-                planner.examples[kind].node.macs
-            )
+            handicap = {"Winograd 4×4 on rows": 0, "direct": 1}.get(form.name, 2)
+            return prices.form(kind, form) + handicap * bool(planner.examples[kind].node.macs)
 
         return cheapest(planner, Prices(price, prices.conversion))
 
@@ -90,8 +89,10 @@ def test_a_form_that_gives_wrong_numbers_is_never_written(
     cached, winograd_wins, tmp_path, monkeypatch
 ):
     class Wrong(Algorithm):
-        def output_weight(self, point, output):
-            return super().output_weight(point, output) + 1e-3
+        @property
+        def transforms(self):
+            right = super().transforms
+            return right._replace(out_of=right.out_of + 1e-3)
 
     if cached:
         tune(tmp_path)

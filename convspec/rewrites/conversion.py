@@ -1,4 +1,4 @@
-"""From any layout to any other. Between the families, the way is through the plain tensor."""
+"""From any layout to any other."""
 
 from math import prod
 from typing import Any
@@ -6,8 +6,10 @@ from typing import Any
 from convspec.backends.onnx.emitter import Emitter
 from convspec.rewrites.form import Layout, Sliced, Work
 from convspec.rewrites.phases import conversion as phases
+from convspec.rewrites.phases.layout import Phases, count_parts
+from convspec.rewrites.phases.parts import Grid, Index
 from convspec.rewrites.rows import conversion as rows
-from convspec.rewrites.rows.layout import Rows
+from convspec.rewrites.rows.layout import Rows, in_order
 from convspec.rewrites.slicing import on_one_slice
 
 _PASSES_TO_CHANGE_FAMILY = 4
@@ -33,14 +35,28 @@ def convert(
         ]
         return convert(emit, slices, shape, Sliced(None, target.slices), target)
     if isinstance(source, Rows):
-        if isinstance(target, Rows):
-            return rows.reordered(emit, value, shape, source, target)
-        value = rows.from_rows(emit, value, shape, source)
+        return _from_rows(emit, value, shape, source, target)
     if not isinstance(target, Rows):
         return phases.convert(emit, value, shape, target)
-    in_order = Rows.in_order(len(shape) - 1)
     x = rows.to_rows(emit, str(phases.convert(emit, value, shape, None)), shape)
-    return x if target == in_order else rows.reordered(emit, x, shape, in_order, target)
+    return convert(emit, x, shape, in_order(shape[1:]), target)
+
+
+def _from_rows(
+    emit: Emitter, x: str, shape: tuple[int, ...], source: Rows, target: Rows | Phases
+) -> Any:
+    sizes = shape[1:]
+    if isinstance(target, Rows):
+        return rows.reordered(emit, x, shape, source, target)
+    if target is None:
+        return rows.from_rows(emit, x, shape, source, [*map(range, sizes)], len(sizes))
+
+    def part(index: Index) -> str:
+        axes = zip(index, sizes, target, strict=True)
+        positions = [range(place * split.copies, size, split.phases) for place, size, split in axes]
+        return rows.from_rows(emit, x, shape, source, positions, 2)
+
+    return Grid.of(target, part)
 
 
 def work_to_convert(shape: tuple[int, ...], source: Layout, target: Layout) -> Work:
@@ -56,14 +72,13 @@ def work_to_convert(shape: tuple[int, ...], source: Layout, target: Layout) -> W
         )
     if isinstance(target, Sliced):
         return work_to_convert(shape, target, source)
-    if isinstance(source, Rows) and isinstance(target, Rows):
-        return Work(values=prod(shape), nodes=1, stored=4 * sum(shape[1:]))
-    work = phases.work_to_convert(
-        shape,
-        None if isinstance(source, Rows) else source,
-        None if isinstance(target, Rows) else target,
-    )
-    if isinstance(source, Rows) or isinstance(target, Rows):
-        passes = _PASSES_TO_CHANGE_FAMILY + (isinstance(target, Rows) and target.is_tiled)
-        work = work.plus(Work(values=passes * prod(shape), nodes=5, stored=4 * sum(shape[1:])))
-    return work
+    values = prod(shape)
+    if isinstance(source, Rows):
+        if isinstance(target, Rows):
+            return Work(values=values, nodes=1)
+        return Work(values=2 * values, nodes=2 * count_parts(target))
+    if not isinstance(target, Rows):
+        return phases.work_to_convert(shape, source, target)
+    work = phases.work_to_convert(shape, source, None)
+    work = work.plus(Work(values=_PASSES_TO_CHANGE_FAMILY * values, nodes=4))
+    return work.plus(work_to_convert(shape, in_order(shape[1:]), target))

@@ -6,7 +6,6 @@ loads the model, so a tuned file is hardly larger than the portable one.
 
 from collections.abc import Sequence
 from functools import reduce
-from math import prod
 
 import numpy as np
 
@@ -29,14 +28,20 @@ class Filters:
         if isinstance(op, ops.ConvTranspose):
             kernel = emit.transpose(kernel, 1, 0, *range(2, len(op.weight.shape)))
             self.channels = self.channels[::-1]
-        self._taps = emit.transpose(emit.reshape(kernel, prod(self.channels), -1), 1, 0)
+        self._taps = emit.reshape(kernel, *self.channels, -1)
 
-    def mixed(self, mixes: Sequence[Array]) -> str:
-        """[new taps, outputs × inputs], from one matrix of weights for each axis."""
-        return self.emit("MatMul", reduce(np.kron, mixes), self._taps)
+    def as_matrices(self, mixes: Sequence[Array], transposed: bool = False) -> str:
+        """[1, new taps, outputs, inputs], from one matrix of weights for each axis.
+
+        Every folded node is another copy in memory, so the large result comes from just one.
+        """
+        mix = reduce(np.kron, mixes)
+        taps = self.emit.transpose(self._taps, 2, *((1, 0) if transposed else (0, 1)))
+        taps = self.emit("Unsqueeze", taps, [0])
+        return self.emit("Conv", taps, mix[:, :, None, None])
 
     def as_kernel(self, mixes: Sequence[Array]) -> str:
         """The same as the weight of a 2-D Conv."""
-        taps, kernel = self.mixed(mixes), [1, *map(len, mixes)][-2:]
-        taps = self.emit.transpose(taps, 1, 0) if prod(kernel) > 1 else taps
-        return self.emit.reshape(taps, *self.channels, *kernel)
+        mix, (height, width) = reduce(np.kron, mixes), [1, *map(len, mixes)][-2:]
+        taps = self.emit("MatMul", self.emit("Unsqueeze", self._taps, [2]), mix.T)
+        return self.emit.reshape(taps, *self.channels, height, width) if height > 1 else taps

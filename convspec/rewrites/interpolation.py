@@ -9,13 +9,25 @@ and output j is the sum of p^j × U × V. One more product, for the point at inf
 last tap by the inputs weighted by M itself, and adds to the last output.
 """
 
+from functools import cache
 from math import inf, prod
 from typing import NamedTuple
 
+import numpy as np
 from numpy.polynomial.polynomial import polyfromroots
+
+from convspec.backends.arrays import Array
 
 #: Further points lose too much of float32's precision.
 _POINTS = (0, 1, -1, 0.5, -0.5, 2, -2)
+
+
+class Transforms(NamedTuple):
+    """A tile's outputs are out_of @ ((into @ inputs) * (taps @ kernel))."""
+
+    into: Array
+    taps: Array
+    out_of: Array
 
 
 class Algorithm(NamedTuple):
@@ -34,6 +46,10 @@ class Algorithm(NamedTuple):
     def points(self) -> tuple[float, ...]:
         return (*_POINTS[: self.products - 1], inf)
 
+    @property
+    def transforms(self) -> Transforms:
+        return _transforms(self)
+
     def input_weights(self, *without: float) -> list[float]:
         """The coefficients of M, with these points' factors taken out."""
         roots = [point for point in self.points[:-1] if point not in without]
@@ -49,6 +65,18 @@ class Algorithm(NamedTuple):
 
     def output_weight(self, point: float, output: int) -> float:
         return _power(point, output, self.tile)
+
+
+@cache
+def _transforms(algorithm: Algorithm) -> Transforms:
+    points = algorithm.points
+    return Transforms(
+        np.array([algorithm.input_weights(point) for point in points]),
+        np.array([algorithm.tap_weights(point) for point in points]),
+        np.array(
+            [[algorithm.output_weight(point, j) for point in points] for j in range(algorithm.tile)]
+        ),
+    )
 
 
 def _power(point: float, exponent: int, count: int) -> float:

@@ -9,7 +9,8 @@ from convspec.backends.onnx.model import Model, finish
 from convspec.graph import Graph, Node
 from convspec.rewrites.conversion import convert
 from convspec.rewrites.form import Form, Layout
-from convspec.rewrites.planner import Plan, Planner, is_fixed, operands_of
+from convspec.rewrites.planner import Plan, Planner
+from convspec.rewrites.routes.route import operands_of
 
 
 class Lowered(NamedTuple):
@@ -57,16 +58,16 @@ def build(
             did(Converted(node.shape, source, layout))
         return values[node][layout]
 
-    for step, kind, form in zip(planner.program.steps, planner.kinds, plan, strict=True):
+    for (_, step, kind, *_), form in plan:
         emit.layer = step.node.scope.path
-        read = operands_of(step) if is_fixed(step) else step.inputs
-        inputs = [held(node, form.reads) for node in read]
+        read = enumerate(operands_of(step))
+        inputs = [held(node, form.layout_of(number)) for number, node in read]
         values[step.result] = {form.writes: form.apply(emit, step, inputs, weights)}
         did(Lowered.of(kind, form))
-    for node in planner.program.outputs.values():
+    for node in planner.outputs.values():
         emit.layer = node.scope.path
         held(node, None)
     plain = {node: each[None] for node, each in values.items() if None in each}
-    model = finish(emit, graph, plain, planner.program.outputs, settings.batch, settings.metadata)
+    model = finish(emit, graph, plain, planner.outputs, settings.batch, settings.metadata)
     causes.extend([len(actions) - 1] * (len(emit.nodes) - len(causes)))
     return Built(model, actions, causes)

@@ -1,6 +1,6 @@
 """What each form costs on this machine: as measured where it has run, and estimated elsewhere."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from math import inf, prod
 from statistics import median
 
@@ -12,14 +12,13 @@ from convspec.rewrites.conversion import work_to_convert
 from convspec.rewrites.form import PORTABLE, Form, Layout, Work
 from convspec.rewrites.lowering import Converted, Lowered
 from convspec.rewrites.phases.passing import POINTWISE
-from convspec.rewrites.planner import Planner
+from convspec.rewrites.planner import Plan, Planner
 from convspec.rewrites.slicing import SUFFIX
 from convspec.runtime.loading import engine_for
 from convspec.runtime.profiling import run_times
 
 #: First guesses in seconds, which each round of measurement corrects.
 _PER_VALUE, _PER_NODE, _PER_WEIGHT = 0.09e-9, 2e-6, 0.04e-9
-_BYTES_PER_NODE = 300
 
 
 class PriceList:
@@ -39,9 +38,7 @@ class PriceList:
         self._surprise: dict[tuple[int, str], float] = {}
         self._conversions: dict[Converted, Work] = {}
 
-    def learn(
-        self, plan: Sequence[Form], times: Iterable[tuple[Lowered | Converted, float]]
-    ) -> None:
+    def learn(self, plan: Plan, times: Iterable[tuple[Lowered | Converted, float]]) -> None:
         """Takes each action's time in one run of a plan. The first plan is the portable one."""
         samples: dict[Lowered | Converted, list[float]] = {}
         for action, seconds in times:
@@ -49,8 +46,8 @@ class PriceList:
         for action, each in samples.items():
             self._measured[action] = (median(each) + self._measured.get(action, median(each))) / 2
         tried = {
-            Lowered.of(kind, form): form
-            for kind, form in zip(self.planner.kinds, plan, strict=True)
+            Lowered.of(place.kind, form): form
+            for place, form in plan
             if form.work.values and form.work.macs
         }
         if overhead := sum(self._overhead(form.work) for form in tried.values()):
@@ -69,7 +66,9 @@ class PriceList:
         seconds = self._measured.get(Lowered.of(kind, form))
         if seconds is None and form.name.removesuffix(SUFFIX) in (POINTWISE, PORTABLE.name):
             # It is the portable work in pieces, and what is fused there is fused here.
-            portable = self._measured[Lowered.of(kind, PORTABLE)]
+            node = self.planner.examples[kind].node
+            guess = self.hope * self._estimate(Work(node.macs, node.size))
+            portable = self._measured.get(Lowered.of(kind, PORTABLE), guess)
             seconds = portable and portable + self._overhead(form.work)
         elif seconds is None:
             seconds = self._estimate(form.work) * self._surprise.get((kind, form.name), self.hope)
@@ -83,7 +82,7 @@ class PriceList:
         return self._measured.get(action, self._estimate(work)) + self._tax(work)
 
     def _tax(self, work: Work) -> float:
-        return self.node_tax * (work.nodes + work.stored / _BYTES_PER_NODE)
+        return self.node_tax * work.nodes
 
     def _products(self, work: Work) -> float:
         return work.macs * self.batch * self._per_mac

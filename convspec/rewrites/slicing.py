@@ -29,8 +29,8 @@ def count_slices(step: Step, batch: int) -> int:
 
 
 def sliced(form: Form, slices: int) -> Form:
-    macs, values, nodes, weights, stored = form.work
-    work = Work(macs, values * _IN_CACHE, (nodes or 1) * slices, weights * slices, stored)
+    macs, values, nodes, weights = form.work
+    work = Work(macs, values * _IN_CACHE, (nodes or 1) * slices, weights * slices)
     reads, writes = Sliced(form.reads, slices), Sliced(form.writes, slices)
     return Form(form.name + SUFFIX, reads, writes, work, partial(_lower, form), form.points)
 

@@ -22,11 +22,12 @@ from convspec.capacity import need_memory
 from convspec.graph import Graph, Node
 from convspec.progress import progress_bar
 from convspec.rewrites.cache import Cache
-from convspec.rewrites.form import PORTABLE, Layout
+from convspec.rewrites.form import PORTABLE, Form, Layout
 from convspec.rewrites.lowering import Built, build
-from convspec.rewrites.planner import Plan, Planner, Prices, describe, is_fixed, operands_of
+from convspec.rewrites.planner import Plan, Planner, Prices, describe
 from convspec.rewrites.prices import PriceList, seconds_per_mac
 from convspec.rewrites.report import DYNAMIC, Tuning
+from convspec.rewrites.routes.route import is_fixed, operands_of
 from convspec.runtime.comparing import TOLERANCE, difference
 from convspec.runtime.engine import Engine
 from convspec.runtime.loading import engine_for
@@ -45,6 +46,10 @@ _CLOSE = 1.2
 _MOST_GROWTH = 1.19
 #: Loading a model takes more than linear time in its nodes.
 _MOST_NODES = 30_000
+
+
+#: A plan as the cache holds it.
+_Key = tuple[tuple[int, str], ...]
 
 
 class _Trial(NamedTuple):
@@ -68,8 +73,8 @@ class _Tuner:
         self.graph, self.weights, self.settings, self.threads = graph, weights, settings, threads
         self.batch = settings.batch or 1
         self.planner = Planner(program(graph), self.batch)
-        self.steps = self.planner.program.steps
-        self.direct = [PORTABLE] * len(self.steps)
+        self.direct = self.planner.direct
+        self.steps = [place.step for place, _ in self.direct]
         self.portable = self._build(self.direct)
         self.feeds: Mapping[str, Array] = {}
         self.expected: Mapping[str, Array] = {}
@@ -87,9 +92,11 @@ class _Tuner:
             "tuning",
         )
         self.feeds = random_inputs(self.graph, self.batch, np.random.default_rng(0))
-        place = {step.result: index for index, step in enumerate(self.steps)}
-        structure = [(describe(step), [place[each] for each in step.inputs]) for step in self.steps]
-        outputs = [place[node] for node in self.planner.program.outputs.values()]
+        number = {place.step.result: place.number for place, _ in self.direct}
+        structure = [
+            (describe(step), [number[each] for each in step.inputs]) for step in self.steps
+        ]
+        outputs = [number[node] for node in self.planner.outputs.values()]
         cache = Cache(structure, outputs, self.settings._replace(metadata={}), self.threads)
         if (entry := cache.read()) and (recalled := self._recall(entry)):
             return recalled
@@ -115,7 +122,7 @@ class _Tuner:
             tried.add(_key(plan))
             trial = self._try(plan, built)
             if trial.error > _MOST_ERROR:
-                self.prices.most_points = max(form.points for form in plan) - 1
+                self.prices.most_points = max(form.points for _, form in plan) - 1
             elif self._beats(trial, best):
                 best = trial
             del trial
@@ -135,14 +142,14 @@ class _Tuner:
         theirs, ours = timings([best.engine, trial.engine], self.feeds, 0.3)
         return ours < theirs
 
-    def _next_plan(self, tried: set[tuple[str, ...]]) -> tuple[Plan, Built] | None:
+    def _next_plan(self, tried: set[_Key]) -> tuple[Plan, Built] | None:
         """The cheapest plan whose file is not much larger than the portable one, if it is new."""
         most_nodes = _MOST_NODES + len(self.portable.causes)
         while True:
             plan = self.planner.cheapest(Prices(self.prices.form, self.prices.conversion))
             if _key(plan) in tried:
                 return None
-            if sum(form.work.nodes for form in plan) <= most_nodes:
+            if sum(form.work.nodes for _, form in plan) <= most_nodes:
                 built = self._build(plan)
                 if (
                     len(built.causes) <= most_nodes
@@ -177,12 +184,13 @@ class _Tuner:
         """A cached plan is still checked, since the weights may be different."""
         plan: Plan = []
         layouts: dict[Node, Layout] = {}
-        for step, kind, chosen in zip(self.steps, self.planner.kinds, entry["plan"], strict=True):
-            forms = self.planner.forms(kind, tuple(layouts[node] for node in operands_of(step)))
-            if not (found := [form for form in forms if _key([form]) == (chosen,)]):
+        for number, chosen in entry["plan"]:
+            place = self.planner.places[number]
+            forms = self.planner.forms(place.kind, tuple(map(layouts.get, operands_of(place.step))))
+            if not (found := [form for form in forms if _name(form) == chosen]):
                 return None
-            plan.append(found[0])
-            layouts[step.result] = found[0].writes
+            plan.append((place, found[0]))
+            layouts[place.step.result] = found[0].writes
         model, error = self.portable.model, 0.0
         if plan != self.direct:
             model = self._build(plan).model
@@ -203,11 +211,17 @@ class _Tuner:
 
     def _choices(self, plan: Plan) -> dict[str, str]:
         return {
-            step.node.scope.path: form.name if is_fixed(step) or form is not PORTABLE else DYNAMIC
-            for step, form in zip(self.steps, plan, strict=True)
+            step.node.scope.path: form.name + remark
+            if is_fixed(step) or form is not PORTABLE
+            else DYNAMIC
+            for (_, step, _, remark, _), form in plan
             if step.node.macs and (step.node.spatial or form is not PORTABLE)
         }
 
 
-def _key(plan: Plan) -> tuple[str, ...]:
-    return tuple(f"{form.name} from {form.reads}" for form in plan)
+def _key(plan: Plan) -> _Key:
+    return tuple((place.number, _name(form)) for place, form in plan)
+
+
+def _name(form: Form) -> str:
+    return f"{form.name} from {form.reads}"

@@ -8,7 +8,7 @@ import numpy as np
 from convspec.backends.arrays import Weights, per_channel
 from convspec.backends.onnx import pointwise, shaping, windowed
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.steps import Program, Step, filters
+from convspec.backends.onnx.steps import Program, Step, StoredFilters, filters
 from convspec.backends.onnx.terms import Tensor
 from convspec.graph import Node, Parameter, ops
 
@@ -119,15 +119,16 @@ def lower_step(step: Step, names: list[str], weights: Weights, emit: Emitter) ->
             assert_never(op)
 
 
-def stored_filters(step: Step, weights: Weights, emit: Emitter) -> tuple[str, str | None]:
-    """The names of a step's weight and bias in the model."""
+def stored_filters(step: Step, weights: Weights, emit: Emitter) -> StoredFilters:
+    if step.derive:
+        return step.derive(weights, emit)
 
-    def store() -> tuple[str, str | None]:
+    def store() -> StoredFilters:
         weight, bias = filters(step, weights)
         path = step.node.scope.path
         return emit.weight(weight, f"{path}.weight"), None if bias is None else emit.constant(
             bias, f"{path}.bias"
         )
 
-    stored: tuple[str, str | None] = emit.once(step.weights_key, store)
+    stored: StoredFilters = emit.once(step.weights_key, store)
     return stored

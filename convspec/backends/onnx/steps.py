@@ -1,23 +1,31 @@
 """The graph as it runs at inference: dropout gone, and batch norm folded into the layer before."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import numpy as np
 
 from convspec.backends.arrays import Array, Weights, array_of, scaled_filters
+from convspec.backends.onnx.emitter import Emitter
 from convspec.graph import Graph, Node, Parameter, ops
 
 Weighted = ops.Conv | ops.ConvTranspose | ops.Linear
 Scaling = ops.BatchNorm | ops.ChannelScale | ops.Affine
+#: The names of a weight and a bias in the model.
+StoredFilters = tuple[str, str | None]
 
 
 class Step(NamedTuple):
-    """An op, and the per-channel scalings folded into it. `inputs` are results of earlier steps."""
+    """An op, and the per-channel scalings folded into it. `inputs` are results of earlier steps.
+
+    A step that a rewrite made up can `derive` its filters from those of other steps. `folded` then
+    only names the tensor that it stands for.
+    """
 
     node: Node
     inputs: tuple[Node, ...]
     folded: tuple[Node, ...] = ()
+    derive: Callable[[Weights, Emitter], StoredFilters] | None = None
 
     @property
     def result(self) -> Node:

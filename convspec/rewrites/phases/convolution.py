@@ -160,10 +160,11 @@ def _lower(
         products = [axis.products[place] for axis, place in zip(axes, index, strict=True)]
         biased, lengths = all(each.biased for each in products), [each.length for each in products]
         every_read = product(*(each.reads for each in products))
-        return sums.total(
+        terms = [
             convolve(reads, lengths, filters.bias if biased and not place else None)
             for place, reads in enumerate(every_read)
-        )
+        ]
+        return sums.total([*(onto.names[index] for onto in inputs[1:]), *terms])
 
     stages = reversed(list(enumerate(axis.after for axis in axes)))
     return Grid.of(

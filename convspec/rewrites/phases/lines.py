@@ -104,8 +104,8 @@ def remapping(
     for each position."""
     stage, step = Stage(source.lengths), target.split.phases * scale
     stage.results = [
-        stage.add(source.weighted(cells(phase), step, length))
-        for phase, length in enumerate(target.lengths)
+        stage.add(source.weighted(cells(part * target.split.copies), step, length))
+        for part, length in enumerate(target.lengths)
     ]
     return stage
 

@@ -12,7 +12,8 @@ from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.lower import lower_step
 from convspec.backends.onnx.steps import Step
 from convspec.graph import Node, ops
-from convspec.rewrites.form import Form, Work, stay_inside
+from convspec.rewrites.form import Form, Work
+from convspec.rewrites.geometry import doubling_factors, stay_inside
 from convspec.rewrites.phases.layout import Split, canonical, count_parts, is_usable, whole
 from convspec.rewrites.phases.lines import Line, Stage, lines_of, remapping
 from convspec.rewrites.phases.parts import Grid, Index, Parts, Sums
@@ -21,14 +22,19 @@ _EACH_POSITION_ALONE = (
     ops.Activation | ops.Affine | ops.BatchNorm | ops.ChannelScale | ops.ChannelShuffle | ops.Concat
     | ops.Elementwise | ops.LayerNorm | ops.PRelu | ops.Slice
 )  # fmt: skip
+#: onnxruntime keeps these in its blocked layout only where they directly follow a Conv.
+_ONLY_AFTER_CONV = ("leaky_relu", "relu6")
 POINTWISE = "on each phase"
 
 
 def forms(step: Step, splits: tuple[Split, ...]) -> Iterator[Form]:
     op, sizes, outputs = step.node.op, step.inputs[0].shape[1:], step.node.shape[1:]
     reads, lines = canonical(splits), lines_of(sizes, splits)
-    if isinstance(op, ops.Resize):
-        yield from _upsampling(op, splits, sizes, outputs)
+    if isinstance(op, ops.Activation) and op.function in _ONLY_AFTER_CONV:
+        work = Work(values=step.node.size / 2, nodes=count_parts(splits))
+        yield Form("fused with a copy", reads, reads, work, _after_a_copy)
+    if factors := doubling_factors(step):
+        yield from _upsampling(factors, splits, outputs)
     elif reads is None:
         return
     elif isinstance(op, _EACH_POSITION_ALONE):
@@ -63,24 +69,28 @@ def _on_each_part(emit: Emitter, step: Step, inputs: list[Grid], weights: Weight
     )
 
 
+def _after_a_copy(emit: Emitter, step: Step, inputs: list[Grid], weights: Weights) -> Grid:
+    (splits, names), sums = inputs[0], Sums(emit, step.node.shape[0], 2)
+    copied = Grid.of(splits, lambda index: sums.scaled(names[index], 1))
+    return _on_each_part(emit, step, [copied], weights)
+
+
 def _upsampling(
-    op: ops.Resize, splits: tuple[Split, ...], sizes: tuple[int, ...], outputs: tuple[int, ...]
+    factors: tuple[int, ...], splits: tuple[Split, ...], outputs: tuple[int, ...]
 ) -> Iterator[Form]:
     """Doubling costs nothing: each part stands for two phases."""
-    factors = [output / size for size, output in zip(sizes, outputs, strict=True)]
-    if op.mode == "nearest" and set(factors) <= {1, 2, 4} and list(op.scale or factors) == factors:
-        writes = tuple(
-            Split(phases * int(factor), copies * int(factor))
-            for (phases, copies), factor in zip(splits, factors, strict=True)
+    writes = tuple(
+        Split(phases * factor, copies * factor)
+        for (phases, copies), factor in zip(splits, factors, strict=True)
+    )
+    if is_usable(writes, outputs):
+        yield Form(
+            "repeated phases",
+            canonical(splits),
+            canonical(writes),
+            Work(),
+            lambda _, __, inputs, ___: Grid(writes, inputs[0].names),
         )
-        if is_usable(writes, outputs):
-            yield Form(
-                "repeated phases",
-                canonical(splits),
-                canonical(writes),
-                Work(),
-                lambda _, __, inputs, ___: Grid(writes, inputs[0].names),
-            )
 
 
 def _pooling(

@@ -1,10 +1,12 @@
-"""A tensor as [rows, batch, channels], in the order in which Winograd's tiles leave it.
+"""A tensor as [batch, rows, channels], in the order in which the layer before left it.
 
-Rows go by place within the tile first, then by tile. After them comes a row of zeros, so that one
-Gather can undo this order, pad and cut the next tiles, all at once.
+The rows come in blocks, such as Winograd's tiles, and the last row of each block is zero. So one
+Gather can undo the order, pad, and cut the next tiles, all at once. Its indices are nodes on short
+constants, which a runtime folds when it loads the model.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache, partial, reduce
 from math import prod
 from typing import NamedTuple
 
@@ -14,80 +16,119 @@ from convspec.arithmetic.formula import ceil_div
 from convspec.backends.arrays import Array
 from convspec.backends.onnx.emitter import Emitter
 
+#: Positions along one axis: every sum of one value from each list, with the first varying slowest.
+Levels = Sequence[Array | Sequence[int]]
+_LEAST_BLOCK = 32
+
 
 class Tiling(NamedTuple):
     """One axis. A tile has `size` positions, `spacing` apart."""
 
-    size: int = 1
+    size: int
     spacing: int = 1
 
     def origins(self, length: int) -> Array:
         """Where each tile starts."""
-        starts = np.arange(length)
-        return np.flatnonzero(starts // self.spacing % self.size == 0)
+        return np.flatnonzero(np.arange(length) // self.spacing % self.size == 0)
 
     def count(self, length: int) -> int:
-        blocks = ceil_div(length, self.size * self.spacing) - 1
-        return blocks * self.spacing + min(length - blocks * self.size * self.spacing, self.spacing)
+        runs = ceil_div(length, self.size * self.spacing) - 1
+        return runs * self.spacing + min(length - runs * self.size * self.spacing, self.spacing)
+
+
+class Digit(NamedTuple):
+    """One digit of a position, in mixed radix, and how many rows apart its values lie."""
+
+    radix: int
+    step: int
 
 
 class Rows(NamedTuple):
-    tilings: tuple[Tiling, ...]
-    #: Sets it apart from a layout of phases when the two are compared as tuples.
-    family: str = "rows"
+    """A position's row is a sum over the digits of all its axes."""
 
-    @classmethod
-    def in_order(cls, rank: int) -> "Rows":
-        return cls((Tiling(),) * rank)
+    axes: tuple[tuple[Digit, ...], ...]
+    block: int
+    blocks: int
 
     @property
-    def is_tiled(self) -> bool:
-        return any(tiling.size > 1 for tiling in self.tilings)
+    def length(self) -> int:
+        return self.block * self.blocks
 
-    def tiles(self, sizes: Sequence[int]) -> int:
-        return prod(map(Tiling.count, self.tilings, sizes))
-
-    def zero_row(self, sizes: Sequence[int]) -> int:
-        return self.tiles(sizes) * prod(tiling.size for tiling in self.tilings)
-
-    def positions(self, sizes: Sequence[int]) -> list[Array]:
-        """For each axis, the position that each [place, tile] holds."""
-        return [
-            np.arange(tiling.size)[:, None] * tiling.spacing + tiling.origins(size)
-            for tiling, size in zip(self.tilings, sizes, strict=True)
-        ]
-
-    def gather(
-        self,
-        emit: Emitter,
-        x: str,
-        sizes: Sequence[int],
-        wanted: Sequence[Array],
-        zeros: int = 0,
-        by_tile: bool = False,
-    ) -> str:
-        """The rows at `wanted`, which is [place, tile] for each axis: in this family's order, or
-        with `by_tile` a whole tile at a time. Positions out of range read zeros, and `zeros` more
-        rows of them follow. The index is a sum over the axes, which the runtime folds, so that the
-        file holds only the short parts."""
-        rank, zero = len(sizes), self.zero_row(sizes)
-        tile_step, place_step, index = 1, self.tiles(sizes), None
-        for axis in reversed(range(rank)):
-            tiling, positions = self.tilings[axis], wanted[axis]
-            block, remainder = np.divmod(positions, tiling.spacing)
-            tile, place = np.divmod(block, tiling.size)
-            rows = place * place_step + (tile * tiling.spacing + remainder) * tile_step
-            shape = [1] * 2 * rank
-            shape[axis], shape[rank + axis] = positions.shape
-            part = (
-                np.where((positions >= 0) & (positions < sizes[axis]), rows, zero)
-                .astype(np.int32)
-                .reshape(shape)
+    def spread(self, factors: Sequence[int]) -> "Rows":
+        """Each row becomes a small patch of positions."""
+        patch = prod(factors)
+        axes = tuple(
+            (
+                *(Digit(radix, step * patch) for radix, step in digits),
+                Digit(factors[axis], prod(factors[axis + 1 :])),
             )
-            index = emit("Add", index, part) if index else emit.constant(part)
-            tile_step, place_step = tile_step * tiling.count(sizes[axis]), place_step * tiling.size
-        index = emit("Min", index, np.int32(zero))
-        if by_tile:
-            index = emit.transpose(index, *range(rank, 2 * rank), *range(rank))
-        index = emit.reshape(index, -1)
-        return emit("Gather", x, emit("Pad", index, [0, zeros], np.int32(zero)) if zeros else index)
+            for axis, digits in enumerate(self.axes)
+        )
+        return Rows(axes, self.block * patch, self.blocks)
+
+    def locate(self, emit: Emitter, sizes: Sequence[int], wanted: Sequence[Levels]) -> str:
+        """The rows at these positions, with a dimension for each level. Out of range is zero."""
+        rank, zero, parts = len(sizes), np.int32(self.length - 1), []
+        for axis, (digits, size, levels) in enumerate(zip(self.axes, sizes, wanted, strict=True)):
+            table = _sums(emit, [np.arange(radix) * step for radix, step in digits], 1, 0)
+            table = emit("Pad", emit("Slice", emit.reshape(table, -1), [0], [size]), [0, 1], zero)
+            # Both -1 and `size` index that last entry.
+            positions = emit("Clip", _sums(emit, levels, rank, axis), np.int32(-1), np.int32(size))
+            parts.append(emit("Gather", table, positions))
+        index = emit("Min", reduce(partial(emit, "Add"), parts), zero)
+        return emit.reshape(index, *(prod(map(len, level)) for level in zip(*wanted, strict=True)))
+
+    def windows(self, emit: Emitter, x: str, sizes: Sequence[int], taps: Sequence[Levels]) -> str:
+        """[batch, blocks, block, taps, channels], from levels of block, place and tap."""
+        index = self.locate(emit, sizes, taps)
+        index = emit("Pad", index, [0, 0, 0, 0, 1, 0], np.int32(self.length - 1))
+        return emit("Gather", x, index, axis=1)
+
+    def shifted(self, emit: Emitter, x: str, channels: int, bias: str | None) -> str:
+        """Values in this order, in any shape, as rows with the bias added to all but the zeros."""
+        if bias:
+            x = emit("Add", emit.reshape(x, -1, self.block, channels), self.mask(emit, bias))
+        return emit.reshape(x, -1, self.length, channels)
+
+    def mask(self, emit: Emitter, row: str) -> str:
+        """One block: copies of this row, and then zeros."""
+        return emit("Pad", emit("Expand", row, [self.block - 1, 1]), [0, 0, 1, 0])
+
+
+def tiled(tilings: Sequence[Tiling], sizes: Sequence[int]) -> Rows:
+    """A block for each tile."""
+    places, counts = [each.size for each in tilings], list(map(Tiling.count, tilings, sizes))
+    block, axes = prod(places) + 1, []
+    for axis, (size, spacing) in enumerate(tilings):
+        step = block * prod(counts[axis + 1 :])
+        axes.append(
+            (
+                Digit(ceil_div(counts[axis], spacing), step * spacing),
+                Digit(size, prod(places[axis + 1 :])),
+                *[Digit(spacing, step)] * (spacing > 1),
+            )
+        )
+    return Rows(tuple(axes), block, prod(counts))
+
+
+@lru_cache(maxsize=1024)
+def bands(sizes: tuple[int, ...]) -> tuple[Tiling, ...]:
+    """Tiles that keep the positions in their plain order, with few rows of zeros between them."""
+    first, *others = sizes
+    least = min(ceil_div(_LEAST_BLOCK, prod(others)), first)
+    height = next(each for each in range(least, first + 1) if first % each == 0)
+    return tuple(map(Tiling, (height, *others)))
+
+
+def in_order(sizes: tuple[int, ...]) -> Rows:
+    return tiled(bands(sizes), sizes)
+
+
+def _sums(emit: Emitter, levels: Levels, rank: int, axis: int) -> str:
+    """Each level lies along its own dimension: the `axis`-th of its `rank`."""
+    dimensions = np.eye(len(levels) * rank, dtype=bool)[axis::rank]
+    parts = (
+        emit.constant(np.array(level, np.int32).reshape(np.where(along, -1, 1)))
+        for level, along in zip(levels, dimensions, strict=True)
+    )
+    return reduce(partial(emit, "Add"), parts)

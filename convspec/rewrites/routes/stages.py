@@ -1,0 +1,32 @@
+"""A program as a list of stages, each with one or more routes through it."""
+
+from collections import Counter
+
+from convspec.backends.onnx.steps import Program, Step
+from convspec.graph import Node
+from convspec.rewrites.routes import enlarging, groups
+from convspec.rewrites.routes.route import Route, is_fixed, operands_of
+
+
+def stages(program: Program) -> list[list[Route]]:
+    """The first route of each is the network as written."""
+    reads = Counter(node for step in program.steps for node in operands_of(step))
+    reads.update(program.outputs.values())
+    found: dict[Node, list[Route]] = {}
+
+    def feeding(node: Node) -> Step | None:
+        (written, *others) = found.get(node, [Route(())] * 2)
+        return (
+            written.steps[0]
+            if reads[node] == 1 and not others and is_fixed(written.steps[0])
+            else None
+        )
+
+    for step in program.steps:
+        routes = [Route((step,))]
+        if is_fixed(step):
+            routes = [*next(enlarging.routes(step, feeding), routes), *groups.routes(step)]
+        for absorbed in routes[0].steps[:-1]:
+            del found[absorbed.result]
+        found[step.result] = routes
+    return list(found.values())
