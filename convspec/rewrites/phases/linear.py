@@ -27,7 +27,7 @@ def forms(step: Step) -> Iterator[Form]:
 
 def _lower(emit: Emitter, step: Step, inputs: list[Grid], weights: Weights) -> Grid:
     (features,), (outputs,) = step.inputs[0].shape, step.node.shape
-    weight, bias = stored_filters(step, weights, emit)
     x = emit.transpose(emit.reshape(inputs[0].names[0, 0], 1, 1, -1, features), 0, 3, 1, 2)
-    y = emit("Conv", x, emit.reshape(weight, outputs, features, 1, 1), bias)
+    # A Reshape of so large a weight would slow the model's loading.
+    y = emit("Conv", x, *stored_filters(step, weights, emit, more_axes=2))
     return Grid.image(emit.reshape(emit.transpose(y, 0, 2, 3, 1), -1, outputs))
