@@ -9,10 +9,11 @@ import numpy as np
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.model import assemble, tensor_info
 from convspec.rewrites.conversion import work_to_convert
-from convspec.rewrites.form import PORTABLE, Form, Layout, Work
+from convspec.rewrites.form import PORTABLE, Form, Layout, Sliced, Work
 from convspec.rewrites.lowering import Converted, Lowered
 from convspec.rewrites.phases.passing import POINTWISE
 from convspec.rewrites.planner import Plan, Planner
+from convspec.rewrites.rows.layout import Rows
 from convspec.rewrites.slicing import SUFFIX
 from convspec.runtime.loading import engine_for
 from convspec.runtime.profiling import run_times
@@ -34,7 +35,8 @@ class PriceList:
         self.hope = 1.0
         self._measured: dict[Lowered | Converted, float] = {}
         self._per_mac = per_mac
-        self._overhead_factor = 1.0
+        #: How each round's overheads compared with the first guesses, for each family.
+        self._overhead_factors: dict[bool, list[float]] = {False: [], True: []}
         self._surprise: dict[tuple[int, str], float] = {}
         self._conversions: dict[Converted, Work] = {}
 
@@ -50,15 +52,20 @@ class PriceList:
             for place, form in plan
             if form.work.values and form.work.macs
         }
-        if overhead := sum(self._overhead(form.work) for form in tried.values()):
-            spent = sum(
-                self._measured[action] - self._products(form.work) for action, form in tried.items()
-            )
-            self._overhead_factor = min(max(spent / overhead, 0.3), 3)
+        for on_rows, factors in self._overhead_factors.items():
+            own = {
+                action: form.work
+                for action, form in tried.items()
+                if _on_rows(form.reads) == on_rows
+            }
+            if overhead := sum(map(self._overhead, own.values())):
+                spent = sum(
+                    self._measured[action] - self._products(work) for action, work in own.items()
+                )
+                factors.append(min(max(spent / overhead, 0.3), 3))
         for action, form in tried.items():
-            self._surprise[action.kind, form.name] = self._measured[action] / self._estimate(
-                form.work
-            )
+            estimate = self._estimate(form.work, form.reads)
+            self._surprise[action.kind, form.name] = self._measured[action] / estimate
 
     def form(self, kind: int, form: Form) -> float:
         if form.points > self.most_points:
@@ -71,7 +78,9 @@ class PriceList:
             portable = self._measured.get(Lowered.of(kind, PORTABLE), guess)
             seconds = portable and portable + self._overhead(form.work)
         elif seconds is None:
-            seconds = self._estimate(form.work) * self._surprise.get((kind, form.name), self.hope)
+            seconds = self._estimate(form.work, form.reads) * self._surprise.get(
+                (kind, form.name), self.hope
+            )
         return seconds + self._tax(form.work)
 
     def conversion(self, shape: tuple[int, ...], source: Layout, target: Layout) -> float:
@@ -79,7 +88,7 @@ class PriceList:
         if action not in self._conversions:
             self._conversions[action] = work_to_convert(shape, source, target)
         work = self._conversions[action]
-        return self._measured.get(action, self._estimate(work)) + self._tax(work)
+        return self._measured.get(action, self._estimate(work, source, target)) + self._tax(work)
 
     def _tax(self, work: Work) -> float:
         return self.node_tax * work.nodes
@@ -94,8 +103,13 @@ class PriceList:
             + work.weights * _PER_WEIGHT
         )
 
-    def _estimate(self, work: Work) -> float:
-        return self._products(work) + self._overhead_factor * self._overhead(work)
+    def _estimate(self, work: Work, *layouts: Layout) -> float:
+        factors = self._overhead_factors[any(map(_on_rows, layouts))]
+        return self._products(work) + median(factors or [1]) * self._overhead(work)
+
+
+def _on_rows(layout: Layout) -> bool:
+    return isinstance(layout.inner if isinstance(layout, Sliced) else layout, Rows)
 
 
 def seconds_per_mac(threads: int | None) -> float:

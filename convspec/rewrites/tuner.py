@@ -36,6 +36,8 @@ from convspec.weights.initialise import random_inputs
 
 #: One for each round. The early ones explore, and the last keeps to what has been measured.
 _HOPES = (0.9, 0.9, 0.85, 0.85, 0.8, 0.8, 0.9, 0.95, 1.2)
+#: A round that finds nothing new to try scales its hope by this.
+_BOLDER = 0.8
 #: No round but the last starts after this long, or after this many runs of the portable model.
 _SECONDS, _RUNS = 30, 40
 #: Well inside the promise, since real inputs round differently from the noise that is tried.
@@ -115,8 +117,10 @@ class _Tuner:
             late = time.perf_counter() - start > max(_SECONDS, _RUNS * portable.seconds)
             if late and hope < 1:
                 continue
-            self.prices.hope = hope
-            if not (untried := self._next_plan(tried)):
+            untried = self._next_plan(tried, hope)
+            if not untried and hope < 1:
+                untried = self._next_plan(tried, hope * _BOLDER)
+            if not untried:
                 continue
             plan, built = untried
             tried.add(_key(plan))
@@ -142,8 +146,9 @@ class _Tuner:
         theirs, ours = timings([best.engine, trial.engine], self.feeds, 0.3)
         return ours < theirs
 
-    def _next_plan(self, tried: set[_Key]) -> tuple[Plan, Built] | None:
+    def _next_plan(self, tried: set[_Key], hope: float) -> tuple[Plan, Built] | None:
         """The cheapest plan whose file is not much larger than the portable one, if it is new."""
+        self.prices.hope = hope
         most_nodes = _MOST_NODES + len(self.portable.causes)
         while True:
             plan = self.planner.cheapest(Prices(self.prices.form, self.prices.conversion))

@@ -25,7 +25,7 @@ def forms(step: Step, op: ops.Conv | ops.ConvTranspose, reads: Rows) -> Iterator
     (channels, *sizes), outputs = step.inputs[0].shape, step.node.shape[1:]
     kernel = op.weight.shape[2:]
     taps, weights = prod(kernel), prod(op.weight.shape)
-    work = Work(values=2 * step.node.size, nodes=5, weights=weights)
+    work = Work(values=step.node.size, nodes=5, weights=weights)
     if isinstance(op, ops.ConvTranspose):
         if tiles_its_output(step):
             writes = reads.spread(kernel)
@@ -36,7 +36,7 @@ def forms(step: Step, op: ops.Conv | ops.ConvTranspose, reads: Rows) -> Iterator
         yield Form(NAME, reads, reads, work, partial(_convolved, None, reads, reads))
     elif taps <= MOST_TAPS:
         writes = in_order(outputs)
-        work = work.plus(Work(writes.length * weights, writes.length * taps * channels, 2))
+        work = work.plus(Work(writes.length * weights, writes.length * taps * channels / 2, 2))
         wanted = window_positions(list(map(Window.at, op.windows, sizes)), outputs)
         yield Form(NAME, reads, writes, work, partial(_convolved, wanted, reads, writes))
 
