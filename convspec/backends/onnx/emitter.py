@@ -38,6 +38,8 @@ class Emitter:
         self.batch = batch
         self.layer = ""
         self.nodes: list[Emitted] = []
+        #: For each tensor that a node gives.
+        self.op_types: dict[str, str] = {}
         self.constants: dict[str, Array] = {}
         self._tensor_names = UniqueNames(reserved, "_")
         self._node_names = UniqueNames(separator="_")
@@ -66,6 +68,7 @@ class Emitter:
             detailed if self.layer in self._node_names else self.layer or op_type
         )
         result = self.new_name(detailed)
+        self.op_types[result] = op_type
         self.nodes.append(Emitted(name, op_type, names, result, attributes, self.layer))
         return result
 

@@ -1,6 +1,7 @@
 """Linear maps along one axis, as sums of shifted parts. Nothing here knows of ONNX."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from convspec.rewrites.phases.layout import Split, is_unrolled
@@ -54,10 +55,12 @@ class Line(NamedTuple):
 
 
 class Stage:
-    """A short program. Values are numbered: the inputs first, then each sum as it is added."""
+    """A short program. Values are numbered: the inputs first, then each sum as it is added.
+    With `owns_inputs`, nothing else reads the inputs."""
 
-    def __init__(self, lengths: list[int]) -> None:
+    def __init__(self, lengths: list[int], owns_inputs: bool = False) -> None:
         self.inputs = len(lengths)
+        self.owns_inputs = owns_inputs
         self.lengths = list(lengths)
         self.sums: list[Sum] = []
         #: The value behind each output part.
@@ -82,19 +85,40 @@ class Stage:
     def result_lengths(self) -> list[int]:
         return [self.lengths[value] for value in self.results if not self.is_zero(value)]
 
-    @property
+    @cached_property
+    def spent(self) -> list[list[Term]]:
+        """For each sum of the finished stage, the terms that it may overwrite, newest first. Each
+        is stored as it is wanted, and its other readers are sure to have run."""
+        readers: dict[int, set[int]] = {}
+        for value, total in enumerate(self.sums, self.inputs):
+            for term in total.terms:
+                readers.setdefault(term.source, set()).add(value)
+        kept = {*self.results, *(() if self.owns_inputs else range(self.inputs))}
+        done: list[set[int]] = [set() for _ in range(self.inputs)]
+        spent = []
+        for value, (terms, length) in enumerate(self.sums, self.inputs):
+            done.append({value}.union(*(done[term.source] for term in terms)))
+            stored = (
+                term for term in sorted(terms, reverse=True) if self.is_as_stored(term, length)
+            )
+            spent.append(
+                [
+                    term
+                    for term in stored
+                    if term.source not in kept and readers[term.source] <= done[value]
+                ]
+            )
+        return spent
+
+    @cached_property
     def passes(self) -> list[float]:
-        """The length of each pass over memory. A term that is stored as it is wanted can start a
-        sum in place; a stride reads more than it writes."""
-        passes = []
-        for terms, length in self.sums:
-            free = next((term for term in terms if self.is_as_stored(term, length)), None)
-            passes += [
-                length * (1 + min(len(term.taps), term.stride)) / 2
-                for term in terms
-                if term is not free
-            ]
-        return passes
+        """The length of each pass over memory. A stride reads more than it writes."""
+        return [
+            length * (1 + min(len(term.taps), term.stride)) / 2
+            for (terms, length), spent in zip(self.sums, self.spent, strict=True)
+            for term in terms
+            if term not in spent[:1]
+        ]
 
 
 def remapping(

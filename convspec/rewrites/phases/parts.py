@@ -1,8 +1,13 @@
-"""Emitting sums of parts, as depthwise convolutions that onnxruntime accumulates in place."""
+"""Emitting sums of parts, as depthwise convolutions that onnxruntime accumulates in place.
+
+It merges an Add into the Conv of one operand, and overwrites the other if nothing else still needs
+it. Otherwise one thread copies that operand first. That copy, like an Add on its own, moves values
+from one core's cache to another's, which costs more than a further Conv.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, reduce
-from itertools import product
+from itertools import count, product
 from math import gcd
 from typing import Any, NamedTuple
 
@@ -10,7 +15,7 @@ import numpy as np
 
 from convspec.backends.onnx.emitter import Emitter
 from convspec.rewrites.phases.layout import Split
-from convspec.rewrites.phases.lines import Stage, Sum, Term
+from convspec.rewrites.phases.lines import Stage, Term
 
 Index = tuple[int, ...]
 #: The name of the part at an index, emitted when it is first asked for.
@@ -88,6 +93,10 @@ class Sums:
     def total(self, names: Iterable[str]) -> str:
         return reduce(lambda so_far, name: self.emit("Add", name, so_far), names)
 
+    def can_absorb(self, name: str) -> bool:
+        """Whether an Add can be merged into the node that gives this."""
+        return self.emit.op_types.get(name) == "Conv"
+
     def scaled(self, x: str, factor: float) -> str:
         return self.term(x, self.rank - 1, Term(0, ((0, factor),)), 1, 1)
 
@@ -106,7 +115,11 @@ class Sums:
         across = axis == self.rank - 1
         shape = (self.channels, 1, 1, len(kernel)) if across else (self.channels, 1, len(kernel), 1)
         weight = self.emit("Expand", np.reshape(kernel, shape[2:]).astype(np.float32), [*shape])
-        attributes = conv_attributes([sweep] if across else [sweep, STILL])
+        # Equal nodes would be merged, and then neither could be overwritten. A dilation along the
+        # axis with one tap sets them apart.
+        copy = next(self.emit.once(("copies", x, weight, sweep), lambda: count(1)))
+        still = STILL._replace(offsets=range(0, 1, copy))
+        attributes = conv_attributes([still, sweep] if across else [sweep, still])
         return self.emit("Conv", x, weight, group=self.channels, **attributes)
 
     def _far_apart(self, x: str, axis: int, term: Term, available: int, length: int) -> str:
@@ -128,22 +141,17 @@ class Sums:
             if number < stage.inputs:
                 return parts((*before, number, *after))
             return self._sum(
-                stage,
-                stage.sums[number - stage.inputs],
-                axis,
-                lambda source: value(source, before, after),
+                stage, number - stage.inputs, axis, lambda source: value(source, before, after)
             )
 
         return lambda index: value(stage.results[index[axis]], index[:axis], index[axis + 1 :])
 
-    def _sum(self, stage: Stage, total: Sum, axis: int, name_of: Callable[[int], str]) -> str:
-        stored = [term for term in total.terms if stage.is_as_stored(term, total.length)]
+    def _sum(self, stage: Stage, number: int, axis: int, name_of: Callable[[int], str]) -> str:
+        (terms, length), spent = stage.sums[number], stage.spent[number]
+        direct = spent[:1] + [term for term in spent[1:] if self.can_absorb(name_of(term.source))]
         computed = [
-            self.term(name_of(term.source), axis, term, stage.lengths[term.source], total.length)
-            for term in total.terms
-            if term not in stored
+            self.term(name_of(term.source), axis, term, stage.lengths[term.source], length)
+            for term in terms
+            if term not in direct
         ]
-        first, *others = [name_of(term.source) for term in stored] or [computed.pop(0)]
-        return self.total(
-            [*others[:1], *computed, *others[1:], first] if others else [first, *computed]
-        )
+        return self.total([*(name_of(term.source) for term in direct), *computed])

@@ -39,7 +39,8 @@ def forms(step: Step, splits: tuple[Split, ...]) -> Iterator[Form]:
         return
     elif isinstance(op, _EACH_POSITION_ALONE):
         if all(source.shape[1:] == outputs for source in step.inputs):
-            yield Form(POINTWISE, reads, reads, Work(nodes=count_parts(splits)), _on_each_part)
+            lower = _added if getattr(op, "operation", None) == "add" else _on_each_part
+            yield Form(POINTWISE, reads, reads, Work(nodes=count_parts(splits)), lower)
     elif isinstance(op, ops.Crop):
         shifts = [Window(1, before=-crop_start(*pair)) for pair in zip(sizes, outputs, strict=True)]
         yield from _pooling("avg", shifts, step, lines)
@@ -67,6 +68,20 @@ def _on_each_part(emit: Emitter, step: Step, inputs: list[Grid], weights: Weight
         inputs[0].splits,
         lambda index: lower_step(step, [grid.names[index] for grid in inputs], weights, emit),
     )
+
+
+def _added(emit: Emitter, step: Step, inputs: list[Grid], weights: Weights) -> Grid:
+    """Onto the first operand, which is usually the layer just before, and read by nothing else."""
+    sums = Sums(emit, step.node.shape[0], 2)
+
+    def part(index: Index) -> str:
+        first, *others = names = [grid.names[index] for grid in inputs]
+        is_mergeable = any(map(sums.can_absorb, names))
+        if is_mergeable or any(each.shape != step.node.shape for each in step.inputs):
+            return sums.total(names)
+        return sums.total([first, *(sums.scaled(name, 1) for name in others)])
+
+    return Grid.of(inputs[0].splits, part)
 
 
 def _after_a_copy(emit: Emitter, step: Step, inputs: list[Grid], weights: Weights) -> Grid:
@@ -193,7 +208,8 @@ def _larger(sums: Sums) -> Callable[[str, str], str]:
     """max(a, b) as a + relu(b - a), since Max would leave the blocked layout."""
 
     def larger(first: str, second: str) -> str:
-        return sums.total([sums.emit("Relu", sums.total([second, sums.scaled(first, -1)])), first])
+        excess = sums.emit("Relu", sums.total([second, sums.scaled(first, -1)]))
+        return sums.total([excess, sums.scaled(first, 1)])
 
     return lambda first, second: str(
         sums.emit.once(("larger", first, second), lambda: larger(first, second))

@@ -129,7 +129,7 @@ class _Tiling:
         return tuple(([0.0] * start + powers + [0.0] * self.window.kernel)[: self.window.kernel])
 
     def form(self) -> AxisForm | None:
-        after = Stage([product.length for product in self.products])
+        after = Stage([product.length for product in self.products], owns_inputs=True)
         results: dict[int, int] = {}
         for products, outputs in self.tiles:
             if 1 not in products:
