@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from math import inf, prod
+from operator import mul
 from statistics import median
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +20,12 @@ from convspec.rewrites.slicing import SUFFIX
 from convspec.runtime.loading import engine_for
 from convspec.runtime.profiling import run_times
 
+_Key = TypeVar("_Key")
 #: First guesses in seconds, which each round of measurement corrects.
 _PER_VALUE, _PER_NODE, _PER_WEIGHT = 0.09e-9, 2e-6, 0.04e-9
+#: How firmly the fit holds to each first guess, where one measurement counts 1.
+_FIRMNESS = np.array([1, 0.1, 0.1, 0.1])
+_LEAST_FACTOR = 0.3
 
 
 class PriceList:
@@ -29,43 +35,32 @@ class PriceList:
 
     def __init__(self, planner: Planner, batch: int, per_mac: float) -> None:
         self.planner = planner
-        self.batch = batch
         self.most_points = inf
         self.node_tax = 0.0
         self.hope = 1.0
+        self._guesses = Work(batch * per_mac, batch * _PER_VALUE, _PER_NODE, _PER_WEIGHT)
+        #: Seconds for each unit of work, on phases and on rows.
+        self._rates = {False: self._guesses, True: self._guesses}
         self._measured: dict[Lowered | Converted, float] = {}
-        self._per_mac = per_mac
-        #: How each round's overheads compared with the first guesses, for each family.
-        self._overhead_factors: dict[bool, list[float]] = {False: [], True: []}
-        self._surprise: dict[tuple[int, str], float] = {}
+        self._products: dict[Lowered, Work] = {}
+        #: Measured against estimated time, for a kind of step in one form, and in a whole family.
+        self._surprise: dict[tuple[int, str | bool], float] = {}
         self._conversions: dict[Converted, Work] = {}
 
     def learn(self, plan: Plan, times: Iterable[tuple[Lowered | Converted, float]]) -> None:
         """Takes each action's time in one run of a plan. The first plan is the portable one."""
-        samples: dict[Lowered | Converted, list[float]] = {}
-        for action, seconds in times:
-            samples.setdefault(action, []).append(seconds)
-        for action, each in samples.items():
-            self._measured[action] = (median(each) + self._measured.get(action, median(each))) / 2
-        tried = {
-            Lowered.of(place.kind, form): form
-            for place, form in plan
-            if form.work.values and form.work.macs
-        }
-        for on_rows, factors in self._overhead_factors.items():
-            own = {
-                action: form.work
-                for action, form in tried.items()
-                if _on_rows(form.reads) == on_rows
-            }
-            if overhead := sum(map(self._overhead, own.values())):
-                spent = sum(
-                    self._measured[action] - self._products(work) for action, work in own.items()
-                )
-                factors.append(min(max(spent / overhead, 0.3), 3))
-        for action, form in tried.items():
-            estimate = self._estimate(form.work, form.reads)
-            self._surprise[action.kind, form.name] = self._measured[action] / estimate
+        for action, seconds in _medians(times).items():
+            self._measured[action] = (seconds + self._measured.get(action, seconds)) / 2
+        for place, form in plan:
+            action = Lowered.of(place.kind, form)
+            if form.work.values and form.work.macs and self._measured[action]:
+                self._products[action] = form.work
+        self._rates = {on_rows: self._fitted(on_rows) for on_rows in self._rates}
+        self._surprise = _medians(
+            ((action.kind, key), self._measured[action] / self._estimate(work, action.reads))
+            for action, work in self._products.items()
+            for key in (action.name, _on_rows(action.reads))
+        )
 
     def form(self, kind: int, form: Form) -> float:
         if form.points > self.most_points:
@@ -76,36 +71,43 @@ class PriceList:
             node = self.planner.examples[kind].node
             guess = self.hope * self._estimate(Work(node.macs, node.size))
             portable = self._measured.get(Lowered.of(kind, PORTABLE), guess)
-            seconds = portable and portable + self._overhead(form.work)
+            seconds = portable and portable + self._estimate(form.work)
         elif seconds is None:
-            seconds = self._estimate(form.work, form.reads) * self._surprise.get(
-                (kind, form.name), self.hope
-            )
-        return seconds + self._tax(form.work)
+            in_family = self.hope * self._surprise.get((kind, _on_rows(form.reads)), 1)
+            surprise = self._surprise.get((kind, form.name), in_family)
+            seconds = surprise * self._estimate(form.work, form.reads)
+        return seconds + self.node_tax * form.work.nodes
 
     def conversion(self, shape: tuple[int, ...], source: Layout, target: Layout) -> float:
         action = Converted(shape, source, target)
         if action not in self._conversions:
             self._conversions[action] = work_to_convert(shape, source, target)
         work = self._conversions[action]
-        return self._measured.get(action, self._estimate(work, source, target)) + self._tax(work)
-
-    def _tax(self, work: Work) -> float:
-        return self.node_tax * work.nodes
-
-    def _products(self, work: Work) -> float:
-        return work.macs * self.batch * self._per_mac
-
-    def _overhead(self, work: Work) -> float:
-        return (
-            work.values * self.batch * _PER_VALUE
-            + work.nodes * _PER_NODE
-            + work.weights * _PER_WEIGHT
-        )
+        seconds = self._measured.get(action, self._estimate(work, source, target))
+        return seconds + self.node_tax * work.nodes
 
     def _estimate(self, work: Work, *layouts: Layout) -> float:
-        factors = self._overhead_factors[any(map(_on_rows, layouts))]
-        return self._products(work) + median(factors or [1]) * self._overhead(work)
+        return float(sum(map(mul, work, self._rates[any(map(_on_rows, layouts))])))
+
+    def _fitted(self, on_rows: bool) -> Work:
+        """Least squares on one family's convolutions. An error counts against the square root of
+        the time, so that neither the longest nor the shortest decides."""
+        own = [action for action in self._products if _on_rows(action.reads) == on_rows]
+        if not own:
+            return self._guesses
+        times = np.array([self._measured[action] for action in own])
+        parts = np.array([self._products[action] for action in own]) * self._guesses
+        scales = np.sqrt(times * times.mean())
+        known = np.vstack([np.diag(_FIRMNESS), parts / scales[:, None]])
+        factors = np.linalg.lstsq(known, [*_FIRMNESS, *times / scales], rcond=None)[0]
+        return Work(*(np.maximum(factors, _LEAST_FACTOR) * self._guesses).tolist())
+
+
+def _medians(samples: Iterable[tuple[_Key, float]]) -> dict[_Key, float]:
+    grouped: dict[_Key, list[float]] = {}
+    for key, value in samples:
+        grouped.setdefault(key, []).append(value)
+    return {key: median(values) for key, values in grouped.items()}
 
 
 def _on_rows(layout: Layout) -> bool:

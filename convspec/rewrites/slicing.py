@@ -18,7 +18,7 @@ SUFFIX = ", by slices of the batch"
 _MOST_SLICES = 8
 _CACHE_BYTES = 2**24
 #: A first guess at what a pass costs within the cache, against one outside it.
-_IN_CACHE = 0.6
+_IN_CACHE = 0.85
 
 
 def count_slices(step: Step, batch: int) -> int:

@@ -35,11 +35,11 @@ from convspec.runtime.profiling import profile_path, time_by_cause, timings
 from convspec.weights.initialise import random_inputs
 
 #: One for each round. The early ones explore, and the last keeps to what has been measured.
-_HOPES = (0.9, 0.9, 0.85, 0.85, 0.8, 0.8, 0.9, 0.95, 1.2)
+_HOPES = (0.95, 0.9, 0.9, 0.9, 0.85, 0.85, 0.9, 0.95, 0.95, 1.2)
 #: A round that finds nothing new to try scales its hope by this.
 _BOLDER = 0.8
-#: No round but the last starts after this long, or after this many runs of the portable model.
-_SECONDS, _RUNS = 30, 40
+#: No round but the last starts after this long, or this many times the portable model's round.
+_SECONDS, _ROUNDS = 30, 10
 #: Well inside the promise, since real inputs round differently from the noise that is tried.
 _MOST_ERROR = TOLERANCE / 4
 #: A tuned model must win each of these races by this much, or the portable one is kept.
@@ -112,10 +112,10 @@ class _Tuner:
     def _search(self, progress: bool) -> tuple[_Trial, float]:
         start = time.perf_counter()
         best = portable = self._try(self.direct, self.portable)
+        deadline = start + max(_SECONDS, _ROUNDS * (time.perf_counter() - start))
         tried = {_key(self.direct)}
         for hope in progress_bar(_HOPES, "tuning", "round", progress):
-            late = time.perf_counter() - start > max(_SECONDS, _RUNS * portable.seconds)
-            if late and hope < 1:
+            if time.perf_counter() > deadline and hope < 1:
                 continue
             untried = self._next_plan(tried, hope)
             if not untried and hope < 1:
