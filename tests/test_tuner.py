@@ -108,3 +108,21 @@ def test_a_dynamic_axis_stays_direct_and_the_report_says_so(tmp_path):
 def test_with_real_timings_and_half_precision(tmp_path):
     tune(tmp_path, precision="float16")
     assert NET.verify(random_weights=True, onnx=tmp_path / "m.onnx").differences["output"] < 2e-3
+
+
+def test_a_route_that_makes_the_file_too_large_is_given_up(monkeypatch, tmp_path):
+    """Merged groups add nodes that no tax can price away, and here they look free."""
+    net = network([8, 4, 4], {"conv": {"channels": 8, "kernel": 1, "groups": 2}})
+    monkeypatch.setenv("CONVSPEC_CACHE", str(tmp_path))
+    monkeypatch.setattr(tuner, "_HOPES", (0,))
+    assert tune(tmp_path, net).choices == {"0": "direct"}
+
+
+def test_networks_with_other_routes_do_not_share_a_cache_entry(monkeypatch, tmp_path):
+    monkeypatch.setenv("CONVSPEC_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(tuner, "_HOPES", ())
+    up = {"conv_transpose": {"channels": 8, "kernel": 2, "stride": 2, "bias": False}}
+    last = {"conv": {"channels": 8, "kernel": 3}}
+    assert not tune(tmp_path, network([8, 4, 4], up, "batch_norm", last)).cached
+    assert not tune(tmp_path, network([8, 4, 4], up, last)).cached
+    assert tune(tmp_path, network([8, 4, 4], up, last)).cached

@@ -48,6 +48,8 @@ _CLOSE = 1.2
 _MOST_GROWTH = 1.19
 #: Loading a model takes more than linear time in its nodes.
 _MOST_NODES = 30_000
+#: Of the tax on nodes, in one round.
+_MOST_DOUBLINGS = 16
 
 
 #: A plan as the cache holds it.
@@ -94,9 +96,10 @@ class _Tuner:
             "tuning",
         )
         self.feeds = random_inputs(self.graph, self.batch, np.random.default_rng(0))
-        number = {place.step.result: place.number for place, _ in self.direct}
+        places = self.planner.places
+        number = {place.step.result: place.number for place in places}
         structure = [
-            (describe(step), [number[each] for each in step.inputs]) for step in self.steps
+            (describe(step), [number[each] for each in step.inputs]) for _, step, *_ in places
         ]
         outputs = [number[node] for node in self.planner.outputs.values()]
         cache = Cache(structure, outputs, self.settings._replace(metadata={}), self.threads)
@@ -150,7 +153,7 @@ class _Tuner:
         """The cheapest plan whose file is not much larger than the portable one, if it is new."""
         self.prices.hope = hope
         most_nodes = _MOST_NODES + len(self.portable.causes)
-        while True:
+        for _ in range(_MOST_DOUBLINGS):
             plan = self.planner.cheapest(Prices(self.prices.form, self.prices.conversion))
             if _key(plan) in tried:
                 return None
@@ -162,6 +165,7 @@ class _Tuner:
                 ):
                     return plan, built
             self.prices.node_tax = 2 * self.prices.node_tax or 1e-6
+        return None
 
     def _try(self, plan: Plan, built: Built) -> _Trial:
         with profile_path() as path:
