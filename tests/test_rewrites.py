@@ -20,6 +20,7 @@ from convspec.rewrites import slicing
 from convspec.rewrites.form import PORTABLE
 from convspec.rewrites.lowering import build
 from convspec.rewrites.planner import Planner, Prices
+from convspec.rewrites.report import choices
 from convspec.rewrites.rows import winograd as rows_winograd
 from convspec.runtime.loading import engine_for
 from convspec.weights.initialise import random_inputs, random_weights
@@ -119,7 +120,7 @@ def test_an_enlargement_is_composed_with_the_next_convolution(shape, enlargement
     planner = Planner(program(net.graph), 1)
     composed = {place.kind for place in planner.places if place.remark}
     plan = lowered(net, lambda kind, form: -(kind in composed))
-    assert plan[-1] == "polyphase, composed across the enlargement"
+    assert plan[-1] == "polyphase, merged with the upsampling before it"
 
 
 @pytest.mark.parametrize(
@@ -325,3 +326,36 @@ def test_a_large_map_runs_in_strips(monkeypatch):
     monkeypatch.setattr(rows_winograd, "_STRIP_BYTES", 0)
     name = "Winograd 4×4 on rows, in strips"
     assert lowered(network([32, 45, 41], conv()), favouring(name))[-1] == name
+
+
+@pytest.mark.parametrize(
+    ("name", "layer"),
+    [
+        ("Fourier 24 on rows", conv(kernel=9)),
+        ("Winograd 4 on rows", conv(dilation=300)),
+        ("direct on rows", conv(stride=2)),
+    ],
+)
+def test_the_file_does_not_grow_with_the_input(name, layer):
+    def size(length):
+        graph = network([32, length], layer).graph
+        planner = Planner(program(graph), 1)
+        plan = planner.cheapest(Prices(favouring(name), lambda *_: 0.01))
+        assert plan[-1][1].name == name
+        return build(graph, planner, plan, random_weights(graph), Settings()).model.size
+
+    assert size(48_017) < size(4_001) + 1000
+    assert name in lowered(network([32, 4_001], layer), favouring(name))
+
+
+def test_merged_layers_are_reported_under_the_convolution():
+    net = network([32, 5, 6], *decoder([patches(2)], 2, JOINS[0], conv(name="last")))
+    planner = Planner(program(net.graph), 1)
+    merged = {place.kind for place in planner.places if place.remark}
+    plan = planner.cheapest(
+        Prices(lambda kind, form: -(kind in merged) - (form.name == "Winograd 2×2"), lambda *_: 0.1)
+    )
+    assert choices(plan) == {
+        "skip": "Winograd 2×2",
+        "last": "Winograd 2×2 and polyphase, merged with the upsampling before it",
+    }

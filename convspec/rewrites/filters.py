@@ -14,14 +14,14 @@ from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.lower import stored_filters
 from convspec.backends.onnx.steps import Step
 from convspec.graph import ops
+from convspec.rewrites.steps import convolution_of
 
 
 class Filters:
     """`channels` is the filters' outputs and inputs."""
 
     def __init__(self, emit: Emitter, step: Step, weights: Weights) -> None:
-        op = step.node.op
-        assert isinstance(op, ops.Conv | ops.ConvTranspose)
+        op = convolution_of(step)
         self.emit = emit
         self.channels = op.weight.shape[:2]
         kernel, self.bias = stored_filters(step, weights, emit)

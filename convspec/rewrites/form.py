@@ -19,8 +19,14 @@ class Sliced(NamedTuple):
     slices: int
 
 
+#: A first guess at what a pass costs within the cache, against one outside it.
+IN_CACHE = 0.85
 #: None is the tensor as the graph has it.
 Layout: TypeAlias = Sliced | Rows | tuple[Split, ...] | None
+
+
+def unsliced(layout: Layout) -> Layout:
+    return layout.inner if isinstance(layout, Sliced) else layout
 
 
 class Work(NamedTuple):
@@ -37,7 +43,8 @@ class Work(NamedTuple):
 
 class Form(NamedTuple):
     """`lower` takes and gives tensors as its family holds them; with none, this is the portable
-    lowering. Rounding error grows with `points`."""
+    lowering. Rounding error grows with `points`, and the file by its nodes and by `stored`
+    bytes."""
 
     name: str
     reads: Layout = None
@@ -45,6 +52,7 @@ class Form(NamedTuple):
     work: Work = Work()
     lower: Callable[[Emitter, Step, list[Any], Weights], Any] | None = None
     points: int = 1
+    stored: int = 0
 
     def layout_of(self, operand: int) -> Layout:
         """Operands after the first are combined with the result, so they have its layout."""

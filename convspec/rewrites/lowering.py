@@ -10,7 +10,7 @@ from convspec.graph import Graph, Node
 from convspec.rewrites.conversion import convert
 from convspec.rewrites.form import Form, Layout
 from convspec.rewrites.planner import Plan, Planner
-from convspec.rewrites.routes.route import operands_of
+from convspec.rewrites.steps import operands_of
 
 
 class Lowered(NamedTuple):

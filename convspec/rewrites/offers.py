@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from convspec.backends.onnx.steps import Step
 from convspec.rewrites import slicing
-from convspec.rewrites.form import PORTABLE, Form, Layout, Sliced
+from convspec.rewrites.form import PORTABLE, Form, Layout, Sliced, unsliced
 from convspec.rewrites.phases import convolution, linear, passing
 from convspec.rewrites.phases.layout import Split, finest, is_usable, whole
-from convspec.rewrites.routes.route import Accumulating, is_fixed, operands_of
 from convspec.rewrites.rows import forms as rows
 from convspec.rewrites.rows.layout import Rows, in_order
+from convspec.rewrites.steps import Accumulating, convolution_of, is_fixed, operands_of
 
 
 def forms(step: Step, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]:
@@ -22,7 +22,7 @@ def forms(step: Step, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]
         return
     if not accumulates and any(each.shape[1:] != operands[0].shape[1:] for each in operands):
         return
-    inner = tuple(layout.inner if isinstance(layout, Sliced) else layout for layout in layouts)
+    inner = tuple(map(unsliced, layouts))
     family_forms = _accumulating_forms if accumulates else _family_forms
     yield from family_forms(step, inner, batch)
     if (slices := slicing.count_slices(step, batch)) > 1:
@@ -49,7 +49,7 @@ def _accumulating_forms(step: Step, layouts: tuple[Layout, ...], batch: int) -> 
     """From the phases that its input has, or from those that lead to the phases of the sum."""
     sizes, outputs = step.inputs[0].shape[1:], step.node.shape[1:]
     axes = zip(
-        _as_phases(layouts[1], outputs), vars(step.node.op)["windows"], whole(sizes), strict=True
+        _as_phases(layouts[1], outputs), convolution_of(step).windows, whole(sizes), strict=True
     )
     leading = tuple(
         max(Split(split.phases // window.stride), least) for split, window, least in axes

@@ -8,8 +8,9 @@ from convspec.backends.onnx.steps import Program, Step
 from convspec.graph import Node
 from convspec.rewrites import offers
 from convspec.rewrites.form import PORTABLE, Form, Layout
-from convspec.rewrites.routes.route import Route, operands_of
+from convspec.rewrites.routes.route import Route
 from convspec.rewrites.routes.stages import stages
+from convspec.rewrites.steps import operands_of
 
 #: The cheapest ways to reach this many sets of layouts are kept.
 _BEAM = 100

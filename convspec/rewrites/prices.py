@@ -11,7 +11,7 @@ import numpy as np
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.model import assemble, tensor_info
 from convspec.rewrites.conversion import work_to_convert
-from convspec.rewrites.form import PORTABLE, Form, Layout, Sliced, Work
+from convspec.rewrites.form import PORTABLE, Form, Layout, Work, unsliced
 from convspec.rewrites.lowering import Converted, Lowered
 from convspec.rewrites.phases.passing import POINTWISE
 from convspec.rewrites.planner import Plan, Planner
@@ -26,6 +26,7 @@ _PER_VALUE, _PER_NODE, _PER_WEIGHT = 0.09e-9, 2e-6, 0.04e-9
 #: How firmly the fit holds to each first guess, where one measurement counts 1.
 _FIRMNESS = np.array([1, 0.1, 0.1, 0.1])
 _LEAST_FACTOR = 0.3
+_BYTES_PER_NODE = 300
 
 
 class PriceList:
@@ -76,7 +77,7 @@ class PriceList:
             in_family = self.hope * self._surprise.get((kind, _on_rows(form.reads)), 1)
             surprise = self._surprise.get((kind, form.name), in_family)
             seconds = surprise * self._estimate(form.work, form.reads)
-        return seconds + self.node_tax * form.work.nodes
+        return seconds + self.node_tax * (form.work.nodes + form.stored / _BYTES_PER_NODE)
 
     def conversion(self, shape: tuple[int, ...], source: Layout, target: Layout) -> float:
         action = Converted(shape, source, target)
@@ -111,7 +112,7 @@ def _medians(samples: Iterable[tuple[_Key, float]]) -> dict[_Key, float]:
 
 
 def _on_rows(layout: Layout) -> bool:
-    return isinstance(layout.inner if isinstance(layout, Sliced) else layout, Rows)
+    return isinstance(unsliced(layout), Rows)
 
 
 def seconds_per_mac(threads: int | None) -> float:

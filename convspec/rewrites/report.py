@@ -4,8 +4,24 @@ import textwrap
 from typing import NamedTuple
 
 from convspec.diagnostics.wording import listing
+from convspec.rewrites.form import PORTABLE
+from convspec.rewrites.planner import Plan
+from convspec.rewrites.steps import is_fixed
 
-DYNAMIC = "direct, since an axis is dynamic (fix it with --input)"
+_DYNAMIC = ", since an axis is dynamic (fix it with --input)"
+
+
+def choices(plan: Plan) -> dict[str, str]:
+    """Each convolution's forms. A route can share its channels out among several."""
+    names: dict[str, dict[str, None]] = {}
+    remarks: dict[str, str] = {}
+    for (_, step, _, remark, _), form in plan:
+        node, is_direct = step.node, form is PORTABLE
+        is_ancillary = step.derive and node.shape[0] == 1 and not step.stands_for
+        if node.macs and (node.spatial or not is_direct) and not is_ancillary:
+            names.setdefault(node.scope.path, {})[form.name] = None
+            remarks[node.scope.path] = _DYNAMIC if is_direct and not is_fixed(step) else remark
+    return {path: " and ".join(names[path]) + remarks[path] for path in names}
 
 
 class Tuning(NamedTuple):

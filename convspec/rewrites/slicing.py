@@ -12,13 +12,11 @@ from typing import Any
 from convspec.backends.arrays import Weights
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.steps import Step
-from convspec.rewrites.form import Form, Sliced, Work
+from convspec.rewrites.form import IN_CACHE, Form, Sliced, Work
 
 SUFFIX = ", by slices of the batch"
 _MOST_SLICES = 8
 _CACHE_BYTES = 2**24
-#: A first guess at what a pass costs within the cache, against one outside it.
-_IN_CACHE = 0.85
 
 
 def count_slices(step: Step, batch: int) -> int:
@@ -30,9 +28,12 @@ def count_slices(step: Step, batch: int) -> int:
 
 def sliced(form: Form, slices: int) -> Form:
     macs, values, nodes, weights = form.work
-    work = Work(macs, values * _IN_CACHE, (nodes or 1) * slices, weights * slices)
+    work = Work(macs, values * IN_CACHE, (nodes or 1) * slices, weights * slices)
     reads, writes = Sliced(form.reads, slices), Sliced(form.writes, slices)
-    return Form(form.name + SUFFIX, reads, writes, work, partial(_lower, form), form.points)
+    lower = partial(_lower, form)
+    return form._replace(
+        name=form.name + SUFFIX, reads=reads, writes=writes, work=work, lower=lower
+    )
 
 
 @contextmanager

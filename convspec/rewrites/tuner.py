@@ -22,12 +22,12 @@ from convspec.capacity import need_memory
 from convspec.graph import Graph, Node
 from convspec.progress import progress_bar
 from convspec.rewrites.cache import Cache
-from convspec.rewrites.form import PORTABLE, Form, Layout
+from convspec.rewrites.form import Form, Layout
 from convspec.rewrites.lowering import Built, build
 from convspec.rewrites.planner import Plan, Planner, Prices, describe
 from convspec.rewrites.prices import PriceList, seconds_per_mac
-from convspec.rewrites.report import DYNAMIC, Tuning
-from convspec.rewrites.routes.route import is_fixed, operands_of
+from convspec.rewrites.report import Tuning, choices
+from convspec.rewrites.steps import is_fixed, operands_of
 from convspec.runtime.comparing import TOLERANCE, difference
 from convspec.runtime.engine import Engine
 from convspec.runtime.loading import engine_for
@@ -89,7 +89,7 @@ class _Tuner:
 
     def tune(self, progress: bool) -> tuple[Model, Tuning]:
         if not any(step.node.macs and is_fixed(step) for step in self.steps):
-            return self.portable.model, Tuning(self._choices(self.direct))
+            return self.portable.model, Tuning(choices(self.direct))
         need_memory(
             12 * memory.weight_bytes(self.graph)
             + 6 * self.batch * memory.peak_activation_bytes(self.graph),
@@ -109,7 +109,7 @@ class _Tuner:
         times = [1000 * portable_seconds, 1000 * best.seconds]
         cache.write({"plan": _key(best.plan), "times": times})
         return best.built.model, Tuning(
-            self._choices(best.plan), times[0], times[1], self.batch, best.error
+            choices(best.plan), times[0], times[1], self.batch, best.error
         )
 
     def _search(self, progress: bool) -> tuple[_Trial, float]:
@@ -129,7 +129,7 @@ class _Tuner:
             tried.add(_key(plan))
             trial = self._try(plan, built)
             if trial.error > _MOST_ERROR:
-                self.prices.most_points = max(form.points for _, form in plan) - 1
+                self.prices.most_points = max(*(form.points - 1 for _, form in plan), 1)
             elif self._beats(trial, best):
                 best = trial
             del trial
@@ -207,7 +207,7 @@ class _Tuner:
             error = self._error(engine_for(model, threads=self.threads)(self.feeds))
         before, after = entry["times"]
         return (
-            (model, Tuning(self._choices(plan), before, after, self.batch, error, True))
+            (model, Tuning(choices(plan), before, after, self.batch, error, True))
             if error <= _MOST_ERROR
             else None
         )
@@ -217,15 +217,6 @@ class _Tuner:
 
     def _error(self, outputs: Mapping[str, Array]) -> float:
         return max(difference(outputs[name], value) for name, value in self.expected.items())
-
-    def _choices(self, plan: Plan) -> dict[str, str]:
-        return {
-            step.node.scope.path: form.name + remark
-            if is_fixed(step) or form is not PORTABLE
-            else DYNAMIC
-            for (_, step, _, remark, _), form in plan
-            if step.node.macs and (step.node.spatial or form is not PORTABLE)
-        }
 
 
 def _key(plan: Plan) -> _Key:

@@ -18,18 +18,19 @@ StoredFilters = tuple[str, str | None]
 class Step(NamedTuple):
     """An op, and the per-channel scalings folded into it. `inputs` are results of earlier steps.
 
-    A step that a rewrite made up can `derive` its filters from those of other steps. `folded` then
-    only names the tensor that it stands for.
+    A step that a rewrite made up can `derive` its filters from those of other steps, and can give
+    the tensor that it `stands_for` in their place.
     """
 
     node: Node
     inputs: tuple[Node, ...]
     folded: tuple[Node, ...] = ()
     derive: Callable[[Weights, Emitter], StoredFilters] | None = None
+    stands_for: Node | None = None
 
     @property
     def result(self) -> Node:
-        return self.folded[-1] if self.folded else self.node
+        return self.stands_for or (self.folded[-1] if self.folded else self.node)
 
     @property
     def weights_key(self) -> Hashable:

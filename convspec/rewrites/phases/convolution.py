@@ -20,6 +20,7 @@ from convspec.rewrites.phases.parts import Grid, Index, Sums, Sweep, conv_attrib
 from convspec.rewrites.phases.polyphase import AxisForm, Read
 from convspec.rewrites.phases.winograd import piece_length, winograd
 from convspec.rewrites.phases.work import work_of_stages
+from convspec.rewrites.steps import convolution_of
 
 #: By rank. A tile of 1 is the direct form. Rows come first: their parts keep long, fast lines.
 _TILES: dict[int, list[tuple[int, ...]]] = {
@@ -105,7 +106,7 @@ def _form(
 
 
 def _work(step: Step, axes: list[AxisForm]) -> Work:
-    order, pairs = range(len(axes)), prod(vars(step.node.op)["weight"].shape[:2])
+    order, pairs = range(len(axes)), prod(convolution_of(step).weight.shape[:2])
     reads = [
         [(read, each.length) for each in axis.products for read in each.reads] for axis in axes
     ]
@@ -121,8 +122,7 @@ def _work(step: Step, axes: list[AxisForm]) -> Work:
 def _lower(
     axes: list[AxisForm], emit: Emitter, step: Step, inputs: list[Grid], weights: Weights
 ) -> Grid:
-    op, rank = step.node.op, len(axes)
-    assert isinstance(op, ops.Conv | ops.ConvTranspose)
+    op, rank = convolution_of(step), len(axes)
     filters = Filters(emit, step, weights)
     sums = Sums(emit, step.inputs[0].shape[0], rank)
     sources = sums.apply(enumerate(axis.before for axis in axes), inputs[0].names.__getitem__)

@@ -13,10 +13,10 @@ from convspec.backends.onnx.lower import lower_step
 from convspec.backends.onnx.steps import Step
 from convspec.graph import Node, ops
 from convspec.rewrites.form import Form, Work
-from convspec.rewrites.geometry import doubling_factors, stay_inside
 from convspec.rewrites.phases.layout import Split, canonical, count_parts, is_usable, whole
 from convspec.rewrites.phases.lines import Line, Stage, lines_of, remapping
 from convspec.rewrites.phases.parts import Grid, Index, Parts, Sums
+from convspec.rewrites.steps import repeat_factors, stay_inside
 
 _EACH_POSITION_ALONE = (
     ops.Activation | ops.Affine | ops.BatchNorm | ops.ChannelScale | ops.ChannelShuffle | ops.Concat
@@ -33,7 +33,7 @@ def forms(step: Step, splits: tuple[Split, ...]) -> Iterator[Form]:
     if isinstance(op, ops.Activation) and op.function in _ONLY_AFTER_CONV:
         work = Work(values=step.node.size / 2, nodes=count_parts(splits))
         yield Form("fused with a copy", reads, reads, work, _after_a_copy)
-    if factors := doubling_factors(step):
+    if factors := repeat_factors(step):
         yield from _upsampling(factors, splits, outputs)
     elif reads is None:
         return
@@ -71,7 +71,6 @@ def _on_each_part(emit: Emitter, step: Step, inputs: list[Grid], weights: Weight
 
 
 def _added(emit: Emitter, step: Step, inputs: list[Grid], weights: Weights) -> Grid:
-    """Onto the first operand, which is usually the layer just before, and read by nothing else."""
     sums = Sums(emit, step.node.shape[0], 2)
 
     def part(index: Index) -> str:
@@ -79,6 +78,7 @@ def _added(emit: Emitter, step: Step, inputs: list[Grid], weights: Weights) -> G
         is_mergeable = any(map(sums.can_absorb, names))
         if is_mergeable or any(each.shape != step.node.shape for each in step.inputs):
             return sums.total(names)
+        # The first operand is usually the layer just before, which nothing else reads.
         return sums.total([first, *(sums.scaled(name, 1) for name in others)])
 
     return Grid.of(inputs[0].splits, part)

@@ -18,10 +18,10 @@ from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.lower import stored_filters
 from convspec.backends.onnx.steps import Step, StoredFilters
 from convspec.graph import Node, ops
-from convspec.rewrites.geometry import doubling_factors, tiles_its_output
-from convspec.rewrites.routes.route import Accumulating, Route, derived_kernel, made_up
+from convspec.rewrites.routes.route import Route, derived_kernel, made_up
+from convspec.rewrites.steps import Accumulating, repeat_factors, tiles_its_output
 
-_REMARK = ", composed across the enlargement"
+_REMARK = ", merged with the upsampling before it"
 #: An enlargement's weight as [outputs, inputs / groups, *factors], and its groups.
 _Spreading = Callable[[Weights, Emitter], tuple[str, int]]
 
@@ -48,7 +48,7 @@ def _factors(step: Step) -> tuple[int, ...]:
     op = step.node.op
     if isinstance(op, ops.ConvTranspose) and op.groups == 1 and tiles_its_output(step):
         return op.weight.shape[2:]
-    return doubling_factors(step) or (1,)
+    return repeat_factors(step) or (1,)
 
 
 def _composed(up: Step, join: Step | None, conv: Step, op: ops.Conv) -> Iterator[Step]:
@@ -72,7 +72,7 @@ def _composed(up: Step, join: Step | None, conv: Step, op: ops.Conv) -> Iterator
             windows=windows, output_padding=(0,) * len(windows), groups=1, weight=weight, bias=None
         )
         made = made_up(
-            up.node, composed, (source, onto.result) if onto else (source,), conv.node.shape
+            conv.node, composed, (source, onto.result) if onto else (source,), conv.node.shape
         )
         return made._replace(derive=partial(_composed_filters, conv, channels, spreading, biased))
 
@@ -92,12 +92,12 @@ def _composed(up: Step, join: Step | None, conv: Step, op: ops.Conv) -> Iterator
     if getattr(up.node.op, "bias", None) or up.folded:
         shape = (1, small.shape[0], *[1] * len(kernel))
         constant = ops.Conv((Window(1),) * len(kernel), 1, derived_kernel(*shape), None)
-        ones = made_up(up.node, constant, (small,), (1, *small.shape[1:]))
+        ones = made_up(conv.node, constant, (small,), (1, *small.shape[1:]))
         yield ones._replace(
             derive=lambda _, emit: (emit("Expand", 0.0, shape), emit.constant([1.0]))
         )
         yield (so_far := transposed(ones.result, so_far, partial(_spread_bias, up), False))
-    yield transposed(small, so_far, partial(_spread, up), True)._replace(folded=(conv.result,))
+    yield transposed(small, so_far, partial(_spread, up), True)._replace(stands_for=conv.result)
 
 
 def _other_filters(conv: Step, kept: list[int], weights: Weights, emit: Emitter) -> StoredFilters:

@@ -31,7 +31,7 @@ def routes(step: Step) -> Iterator[Route]:
             weight = derived_kernel(outputs, width * merged, *kernel)
             wider = ops.Conv(op.windows, op.groups // merged, weight, op.bias, op.padding_mode)
             made = made_up(step.node, wider, step.inputs, step.node.shape)
-            made = made._replace(folded=(step.result,), derive=partial(_filters, step, merged))
+            made = made._replace(stands_for=step.result, derive=partial(_filters, step, merged))
             yield Route((made,), f", with groups merged in {merged}s")
 
 

@@ -15,10 +15,6 @@ class Route(NamedTuple):
     remark: str = ""
 
 
-class Accumulating(ops.ConvTranspose):
-    """Its result is added to its second input."""
-
-
 def made_up(like: Node, op: ops.Op, inputs: tuple[Node, ...], shape: tuple[int, ...]) -> Step:
     """A step that counts as part of the layer that `like` belongs to."""
     return Step(
@@ -29,15 +25,3 @@ def made_up(like: Node, op: ops.Op, inputs: tuple[Node, ...], shape: tuple[int, 
 def derived_kernel(*shape: int) -> Parameter:
     """It has a shape, but no values of its own."""
     return Parameter("", shape, "kernel")
-
-
-def is_fixed(step: Step) -> bool:
-    """Rewrites need sizes that are known now."""
-    return not any(node.dynamic for node in (*step.inputs, step.node))
-
-
-def operands_of(step: Step) -> tuple[Node, ...]:
-    """A `like` input gives only its size, so it is not read where that is known."""
-    if isinstance(step.node.op, Accumulating) or not is_fixed(step):
-        return step.inputs
-    return step.inputs[: len(step.node.operands)]

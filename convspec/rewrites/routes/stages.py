@@ -5,7 +5,8 @@ from collections import Counter
 from convspec.backends.onnx.steps import Program, Step
 from convspec.graph import Node
 from convspec.rewrites.routes import enlarging, groups
-from convspec.rewrites.routes.route import Route, is_fixed, operands_of
+from convspec.rewrites.routes.route import Route
+from convspec.rewrites.steps import is_fixed, operands_of
 
 
 def stages(program: Program) -> list[list[Route]]:
@@ -15,12 +16,10 @@ def stages(program: Program) -> list[list[Route]]:
     found: dict[Node, list[Route]] = {}
 
     def feeding(node: Node) -> Step | None:
-        (written, *others) = found.get(node, [Route(())] * 2)
-        return (
-            written.steps[0]
-            if reads[node] == 1 and not others and is_fixed(written.steps[0])
-            else None
-        )
+        if reads[node] != 1 or len(found[node]) > 1:
+            return None
+        (step,) = found[node][0].steps
+        return step if is_fixed(step) else None
 
     for step in program.steps:
         routes = [Route((step,))]

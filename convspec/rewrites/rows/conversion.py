@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from convspec.backends.onnx.emitter import Emitter
-from convspec.rewrites.rows.layout import Rows, in_order
+from convspec.rewrites.rows.layout import Level, Rows, in_order
 
 
 def to_rows(emit: Emitter, x: str, shape: tuple[int, ...]) -> str:
@@ -26,14 +26,16 @@ def from_rows(
     rank: int,
 ) -> str:
     """These positions with the channels first, and `rank` spatial axes."""
-    index = source.locate(emit, shape[1:], [[each] for each in positions])
+    index = source.locate(
+        emit, shape[1:], [[Level(each.start, len(each), each.step)] for each in positions]
+    )
     x = emit("Gather", x, emit.reshape(index, *[1, *map(len, positions)][-rank:]), axis=1)
     return emit.transpose(x, 0, rank + 1, *range(1, rank + 1))
 
 
 def reordered(emit: Emitter, x: str, shape: tuple[int, ...], source: Rows, target: Rows) -> str:
     old, new = (
-        each.locate(emit, shape[1:], [[range(size)] for size in shape[1:]])
+        each.locate(emit, shape[1:], [[Level(0, size)] for size in shape[1:]])
         for each in (source, target)
     )
     zeros = emit("Expand", np.int32(source.length - 1), [target.length])

@@ -5,8 +5,6 @@ from functools import partial
 from math import prod
 from typing import Any
 
-import numpy as np
-
 from convspec.arithmetic.window import Window
 from convspec.backends.arrays import Weights
 from convspec.backends.onnx.emitter import Emitter
@@ -14,8 +12,8 @@ from convspec.backends.onnx.lower import stored_filters
 from convspec.backends.onnx.steps import Step
 from convspec.graph import ops
 from convspec.rewrites.form import Form, Work
-from convspec.rewrites.geometry import tiles_its_output
-from convspec.rewrites.rows.layout import Levels, Rows, bands, in_order
+from convspec.rewrites.rows.layout import Level, Levels, Rows, bands, in_order
+from convspec.rewrites.steps import tiles_its_output
 
 NAME = "direct on rows"
 MOST_TAPS = 9
@@ -44,7 +42,11 @@ def forms(step: Step, op: ops.Conv | ops.ConvTranspose, reads: Rows) -> Iterator
 def window_positions(windows: Sequence[Window], outputs: tuple[int, ...]) -> list[Levels]:
     """What each output reads, in the order of `in_order`."""
     return [
-        [band.origins(output) * window.stride, np.arange(band.size) * window.stride, window.taps(0)]
+        [
+            Level(0, band.count(output), band.size * window.stride),
+            Level(0, band.size, window.stride),
+            Level(-window.before, window.kernel, window.dilation),
+        ]
         for window, band, output in zip(windows, bands(outputs), outputs, strict=True)
     ]
 

@@ -14,9 +14,9 @@ from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.steps import Scaling, Step, scale_and_shift
 from convspec.graph import ops
 from convspec.rewrites.form import Form, Work
-from convspec.rewrites.geometry import stay_inside
 from convspec.rewrites.rows import direct, winograd
 from convspec.rewrites.rows.layout import Rows, in_order
+from convspec.rewrites.steps import stay_inside
 
 _LEAST_CHANNELS = 32
 _KEEP_ZERO = (

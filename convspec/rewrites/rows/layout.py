@@ -13,12 +13,34 @@ from typing import NamedTuple
 import numpy as np
 
 from convspec.arithmetic.formula import ceil_div
-from convspec.backends.arrays import Array
 from convspec.backends.onnx.emitter import Emitter
 
-#: Positions along one axis: every sum of one value from each list, with the first varying slowest.
-Levels = Sequence[Array | Sequence[int]]
 _LEAST_BLOCK = 32
+_MOST_STORED = 64
+
+
+class Level(NamedTuple):
+    """`length` values, `step` apart, and a further `jump` apart after every `run` of them."""
+
+    start: int
+    length: int
+    step: int = 1
+    run: int = 1
+    jump: int = 0
+
+    def values(self, emit: Emitter, shape: list[int]) -> str:
+        """Long ones are computed, so that the file does not grow with the input."""
+        if self.length <= _MOST_STORED and not self.jump:
+            stored = self.start + self.step * np.arange(self.length, dtype=np.int32)
+            return emit.constant(stored.reshape(shape))
+        start, length, step, run, jump = map(np.int32, self)
+        places = emit.reshape(emit("Range", np.int32(0), length, np.int32(1)), *shape)
+        values = emit("Add", emit("Mul", places, step), start)
+        return emit("Add", values, emit("Mul", emit("Div", places, run), jump)) if jump else values
+
+
+#: Positions along one axis: every sum of one value from each level, the first varying slowest.
+Levels = Sequence[Level]
 
 
 class Tiling(NamedTuple):
@@ -27,9 +49,11 @@ class Tiling(NamedTuple):
     size: int
     spacing: int = 1
 
-    def origins(self, length: int) -> Array:
+    def origins(self, length: int) -> Level:
         """Where each tile starts."""
-        return np.flatnonzero(np.arange(length) // self.spacing % self.size == 0)
+        if self.spacing == 1:
+            return Level(0, self.count(length), self.size)
+        return Level(0, self.count(length), 1, self.spacing, (self.size - 1) * self.spacing)
 
     def count(self, length: int) -> int:
         runs = ceil_div(length, self.size * self.spacing) - 1
@@ -70,13 +94,15 @@ class Rows(NamedTuple):
         """The rows at these positions, with a dimension for each level. Out of range is zero."""
         rank, zero, parts = len(sizes), np.int32(self.length - 1), []
         for axis, (digits, size, levels) in enumerate(zip(self.axes, sizes, wanted, strict=True)):
-            table = _sums(emit, [np.arange(radix) * step for radix, step in digits], 1, 0)
+            table = _sums(emit, [Level(0, *digit) for digit in digits], 1, 0)
             table = emit("Pad", emit("Slice", emit.reshape(table, -1), [0], [size]), [0, 1], zero)
             # Both -1 and `size` index that last entry.
             positions = emit("Clip", _sums(emit, levels, rank, axis), np.int32(-1), np.int32(size))
             parts.append(emit("Gather", table, positions))
         index = emit("Min", reduce(partial(emit, "Add"), parts), zero)
-        return emit.reshape(index, *(prod(map(len, level)) for level in zip(*wanted, strict=True)))
+        return emit.reshape(
+            index, *(prod(each.length for each in level) for level in zip(*wanted, strict=True))
+        )
 
     def windows(self, emit: Emitter, x: str, sizes: Sequence[int], taps: Sequence[Levels]) -> str:
         """[batch, blocks, block, taps, channels], from levels of block, place and tap."""
@@ -128,7 +154,7 @@ def _sums(emit: Emitter, levels: Levels, rank: int, axis: int) -> str:
     """Each level lies along its own dimension: the `axis`-th of its `rank`."""
     dimensions = np.eye(len(levels) * rank, dtype=bool)[axis::rank]
     parts = (
-        emit.constant(np.array(level, np.int32).reshape(np.where(along, -1, 1)))
+        level.values(emit, np.where(along, -1, 1).tolist())
         for level, along in zip(levels, dimensions, strict=True)
     )
     return reduce(partial(emit, "Add"), parts)

@@ -1,4 +1,7 @@
-"""Winograd convolution on rows: gather the tiles, transform, multiply, and transform back."""
+"""Winograd convolution on rows: gather the tiles, transform, multiply, and transform back.
+
+A long 1-D kernel takes the same steps, with Fourier's points.
+"""
 
 from collections.abc import Iterator
 from functools import partial, reduce
@@ -13,10 +16,10 @@ from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.steps import Step
 from convspec.graph import ops
 from convspec.rewrites.filters import Filters
-from convspec.rewrites.form import Form, Work
+from convspec.rewrites.form import IN_CACHE, Form, Work
 from convspec.rewrites.fourier import fourier
 from convspec.rewrites.interpolation import Algorithm, Transforms
-from convspec.rewrites.rows.layout import Rows, Tiling, tiled
+from convspec.rewrites.rows.layout import Level, Rows, Tiling, tiled
 from convspec.rewrites.rows.products import Matrices, Product, grouped, tiles_first, weights_first
 
 _TILES: dict[int, list[tuple[int, ...]]] = {
@@ -28,8 +31,6 @@ _LONG_KERNELS, _OVERLAPS = range(4, 66), (1, 2, 3)
 #: MatMul works on this many columns at a time.
 _COLUMNS = 16
 _STRIP_BYTES = 2**22
-#: A first guess at what a pass costs within the cache, against one outside it.
-_IN_CACHE = 0.8
 
 
 def forms(step: Step, op: ops.Conv, reads: Rows, batch: int) -> Iterator[Form]:
@@ -50,6 +51,7 @@ def forms(step: Step, op: ops.Conv, reads: Rows, batch: int) -> Iterator[Form]:
             nodes=10,
             weights=weights,
         )
+        stored = 4 * points * (gathered + writes.block + prod(op.weight.shape[2:]))
         idle = ceil_div(count * batch, _COLUMNS) * _COLUMNS / batch - count
         ways: list[tuple[str, Product, int, Work]] = []
         if count * batch >= filters / 8:
@@ -62,7 +64,7 @@ def forms(step: Step, op: ops.Conv, reads: Rows, batch: int) -> Iterator[Form]:
         strip_bytes = max(_STRIP_BYTES, 4 * weights)
         strips = min(4 * batch * count * points * max(channels, filters) // strip_bytes, count)
         if strips > 2:
-            values = work.values * _IN_CACHE + step.node.size
+            values = work.values * IN_CACHE + step.node.size
             ways.append(
                 (
                     ", in strips",
@@ -73,7 +75,7 @@ def forms(step: Step, op: ops.Conv, reads: Rows, batch: int) -> Iterator[Form]:
             )
         for suffix, multiply, strips, total in ways:
             lower = partial(_lower, axes, tilings, reads, multiply, strips)
-            yield Form(f"{name} on rows{suffix}", reads, writes, total, lower, rounding)
+            yield Form(f"{name} on rows{suffix}", reads, writes, total, lower, rounding, stored)
 
 
 def _algorithms(kernel: tuple[int, ...]) -> Iterator[tuple[str, list[Transforms], int]]:
@@ -111,7 +113,7 @@ def _lower(
     out_of = np.pad(reduce(np.kron, [each.out_of for each in axes]), [(0, 1), (0, 0)])
     matrices = Matrices(filters, [each.taps for each in axes], out_of)
     wanted = [
-        [tiling.origins(output) - window.before, np.arange(each.into.shape[1]) * window.dilation]
+        [tiling.origins(output), Level(-window.before, each.into.shape[1], window.dilation)]
         for each, window, tiling, output in zip(axes, op.windows, tilings, outputs, strict=True)
     ]
     index = reads.locate(emit, sizes, wanted)
