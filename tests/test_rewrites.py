@@ -79,6 +79,7 @@ FIRES = [
     ),
     ("fused with a copy", [32, 5, 7], [conv(), {"add": "input"}, "leaky_relu"]),
     ("1×1 convolution", [2051], [{"linear": 1030}, "batch_norm"]),
+    ("1×1 convolution", [16400], [{"linear": {"features": 530, "bias": False}}]),
     ("Winograd 4×4 on rows, grouped", [32, 5, 9], [conv(128)]),
     ("polyphase", [5, 7, 6], [UP]),
     ("polyphase", [5, 5, 7, 6], [conv(stride=2)]),

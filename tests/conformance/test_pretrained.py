@@ -67,8 +67,12 @@ def test_the_largest_tiles_keep_their_precision_on_a_real_photo(form, cat):
     net = example("resnet18")
     weights = matching.match(net.graph, reading.read("hf://timm/resnet18.a1_in1k"), "the hub")
     planner = Planner(program(net.graph), 1)
-    plan = planner.cheapest(Prices(lambda _, each: each.name != form, lambda *_: 0.01))
-    assert [each.name for each in plan].count(form) == 13
+
+    def is_other(_, each):
+        return each.name.split(",")[0] != form
+
+    plan = planner.cheapest(Prices(is_other, lambda *_: 0.01))
+    assert sum(not is_other(*choice) for choice in plan) == 13
     photo = np.moveaxis(np.asarray(Image.open(cat), np.float32)[:224, 100:324] / 255, -1, 0)[
         None
     ].copy()

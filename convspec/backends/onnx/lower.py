@@ -119,17 +119,14 @@ def lower_step(step: Step, names: list[str], weights: Weights, emit: Emitter) ->
             assert_never(op)
 
 
-def stored_filters(
-    step: Step, weights: Weights, emit: Emitter, more_axes: int = 0
-) -> StoredFilters:
-    """The weight is stored with `more_axes` of size 1 after its own."""
+def stored_filters(step: Step, weights: Weights, emit: Emitter) -> StoredFilters:
     if step.derive:
         return step.derive(weights, emit)
 
     def store() -> StoredFilters:
         (weight, bias), path = filters(step, weights), step.node.scope.path
-        name = emit.weight(weight.reshape(weight.shape + (1,) * more_axes), f"{path}.weight")
+        name = emit.weight(weight, f"{path}.weight")
         return name, None if bias is None else emit.constant(bias, f"{path}.bias")
 
-    stored: StoredFilters = emit.once((step.weights_key, more_axes), store)
+    stored: StoredFilters = emit.once(step.weights_key, store)
     return stored

@@ -5,15 +5,17 @@ It is bound by reading the weights, and the blocked kernel reads them faster tha
 
 from collections.abc import Iterator
 
+from convspec.arithmetic.formula import ceil_div
 from convspec.backends.arrays import Weights
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.lower import stored_filters
-from convspec.backends.onnx.steps import Step
+from convspec.backends.onnx.steps import Step, StoredFilters, filters
 from convspec.graph import ops
 from convspec.rewrites.form import Form, Work
 from convspec.rewrites.phases.parts import Grid
 
 _LEAST_WEIGHTS = 2**21
+#: A piece has about this many weights, and a multiple of this many outputs for threads to share.
+_PIECE_WEIGHTS, _OUTPUTS = 2**23, 512
 
 
 def forms(step: Step) -> Iterator[Form]:
@@ -28,6 +30,16 @@ def forms(step: Step) -> Iterator[Form]:
 def _lower(emit: Emitter, step: Step, inputs: list[Grid], weights: Weights) -> Grid:
     (features,), (outputs,) = step.inputs[0].shape, step.node.shape
     x = emit.transpose(emit.reshape(inputs[0].names[0, 0], 1, 1, -1, features), 0, 3, 1, 2)
-    # A Reshape of so large a weight would slow the model's loading.
-    y = emit("Conv", x, *stored_filters(step, weights, emit, more_axes=2))
+    pieces = emit.once(("pieces", step.weights_key), lambda: [*_pieces(emit, step, weights)])
+    y = emit("Concat", *(emit("Conv", x, *piece) for piece in pieces), axis=1)
     return Grid.image(emit.reshape(emit.transpose(y, 0, 2, 3, 1), -1, outputs))
+
+
+def _pieces(emit: Emitter, step: Step, weights: Weights) -> Iterator[StoredFilters]:
+    """Loading makes several copies of each weight in turn, so small ones need less memory."""
+    (weight, bias), path = filters(step, weights), step.node.scope.path
+    size = ceil_div(_PIECE_WEIGHTS, _OUTPUTS * weight.shape[1]) * _OUTPUTS
+    for start in range(0, len(weight), size):
+        rows = slice(start, start + size)
+        name = emit.weight(weight[rows, :, None, None], f"{path}.weight")
+        yield name, None if bias is None else emit.constant(bias[rows], f"{path}.bias")
