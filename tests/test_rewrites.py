@@ -64,6 +64,7 @@ FIRES = [
     *((f"Winograd {tile}", [32, 6, 9, 7], [conv()]) for tile in ("4×1×1", "2×2×1", "4×4×1")),
     ("Winograd 4×2", [32, 13, 18], [conv(kernel=5)]),
     ("Winograd 3", [32, 99], [conv(dilation=16, padding="causal")]),
+    ("Winograd 4×4 on rows", [32, 13, 18], [conv(dilation=[20, 1], padding="same")]),
     ("Winograd 4 on rows", [32, 99], [conv(dilation=16, padding="causal")]),
     ("Winograd 4×4 on rows, weights first", [32, 5, 5], [conv(128)]),
     *((f"Fourier {tile} on rows", [32, 203], [conv(kernel=9)]) for tile in (8, 16, 24)),

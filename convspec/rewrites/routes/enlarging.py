@@ -80,11 +80,8 @@ def _composed(up: Step, join: Step | None, conv: Step, op: ops.Conv) -> Iterator
     if others := tuple(each for each in parts if each is not up.result):
         kept = [each for each in range(total) if each not in channels]
         if len(others) > 1:
-            yield (
-                joined := made_up(
-                    conv.node, ops.Concat(), others, (len(kept), *others[0].shape[1:])
-                )
-            )
+            joined = made_up(conv.node, ops.Concat(), others, (len(kept), *others[0].shape[1:]))
+            yield joined
             others = (joined.result,)
         rest = ops.Conv(op.windows, 1, derived_kernel(filters, len(kept), *kernel), None)
         so_far = made_up(conv.node, rest, others, conv.node.shape)

@@ -39,8 +39,8 @@ def forms(step: Step, op: ops.Conv, reads: Rows, batch: int) -> Iterator[Form]:
         return
     for name, axes, rounding in _algorithms(op.weight.shape[2:]):
         tilings = [
-            Tiling(len(each.out_of), window.dilation)
-            for each, window in zip(axes, op.windows, strict=True)
+            Tiling(len(each.out_of), min(window.dilation, output))
+            for each, window, output in zip(axes, op.windows, outputs, strict=True)
         ]
         writes, points = tiled(tilings, outputs), prod(len(each.into) for each in axes)
         gathered = prod(each.into.shape[1] for each in axes)
