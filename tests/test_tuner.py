@@ -126,3 +126,19 @@ def test_networks_with_other_routes_do_not_share_a_cache_entry(monkeypatch, tmp_
     assert not tune(tmp_path, network([8, 4, 4], up, "batch_norm", last)).cached
     assert not tune(tmp_path, network([8, 4, 4], up, last)).cached
     assert tune(tmp_path, network([8, 4, 4], up, last)).cached
+
+
+@pytest.mark.parametrize(("seconds", "is_kept"), [(1.0, True), (1e-5, False)])
+def test_a_gain_that_many_small_kernels_could_undo_must_last(
+    seconds, is_kept, winograd_wins, tmp_path, monkeypatch
+):
+    races = []
+
+    def timings(engines, feeds, duration):
+        times = [each.seconds * 1000 * seconds for each in engines]
+        if len(engines) > 1 and times[0] > times[1]:
+            races.append(times)
+        return times[::-1] if len(races) > 5 else times
+
+    monkeypatch.setattr(tuner, "timings", timings)
+    assert tune(tmp_path).gain == (2 if is_kept else 1)

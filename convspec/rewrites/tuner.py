@@ -44,6 +44,9 @@ _SECONDS, _ROUNDS = 30, 10
 _MOST_ERROR = TOLERANCE / 4
 #: A tuned model must win each of these races by this much, or the portable one is kept.
 _RACES, _LEAST_GAIN = 3, 1.03
+#: A virtual machine's cores can move apart, and each kernel can then take this much longer. A gain
+#: that would not survive that has to hold for longer.
+_WORST_HANDOVER, _MORE_RACES = 15e-6, 14
 _CLOSE = 1.2
 _MOST_GROWTH = 1.19
 #: Loading a model takes more than linear time in its nodes.
@@ -62,6 +65,7 @@ class _Trial(NamedTuple):
     engine: Engine
     seconds: float
     error: float
+    kernels: int
 
 
 def tuned_model(
@@ -133,14 +137,22 @@ class _Tuner:
             elif self._beats(trial, best):
                 best = trial
             del trial
-        if best is not portable:
-            races = [
-                timings([portable.engine, best.engine], self.feeds, 0.8) for _ in range(_RACES)
-            ]
-            if all(before > _LEAST_GAIN * after for before, after in races):
-                before, after = map(median, zip(*races, strict=True))
-                return best._replace(seconds=after), before
+        if best is not portable and (times := self._raced(portable, best, progress)):
+            return best._replace(seconds=times[1]), times[0]
         return portable, portable.seconds
+
+    def _raced(self, portable: _Trial, best: _Trial, progress: bool) -> list[float] | None:
+        """The two median times, unless a race is lost."""
+        more_kernels = best.kernels - portable.kernels
+        is_fragile = portable.seconds - best.seconds < more_kernels * _WORST_HANDOVER
+        races = []
+        for _ in progress_bar(
+            range(_MORE_RACES if is_fragile else _RACES), "checking", "race", progress
+        ):
+            races.append(timings([portable.engine, best.engine], self.feeds, 0.8))
+            if races[-1][0] <= _LEAST_GAIN * races[-1][1]:
+                return None
+        return [*map(median, zip(*races, strict=True))]
 
     def _beats(self, trial: _Trial, best: _Trial) -> bool:
         """A shared machine's speed drifts, so a close call is settled by a race."""
@@ -177,7 +189,7 @@ class _Tuner:
         self.expected = self.expected or outputs
         (seconds,) = timings([engine], self.feeds, 0.3)
         # Profiling adds about the same to every node.
-        excess = (sum(times.values()) - seconds) / sum(nodes.values())
+        excess = (sum(times.values()) - seconds) / nodes.total()
         if excess > 0 and plan is not self.direct:
             times = {
                 cause: max(each - excess * nodes[cause], each / 4) for cause, each in times.items()
@@ -187,7 +199,7 @@ class _Tuner:
             plan,
             ((action, scale * times.get(index, 0)) for index, action in enumerate(built.actions)),
         )
-        return _Trial(plan, built, engine, seconds, self._error(outputs))
+        return _Trial(plan, built, engine, seconds, self._error(outputs), nodes.total())
 
     def _recall(self, entry: Any) -> tuple[Model, Tuning] | None:
         """A cached plan is still checked, since the weights may be different."""
