@@ -14,8 +14,8 @@ from convspec.backends.arrays import Array, Weights
 from convspec.capacity import need_memory
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import choices, written_files
-from convspec.files import PathLike
 from convspec.graph import FixedFilter
+from convspec.runtime.labels import Labels, read_labels
 from convspec.runtime.session import Session
 from convspec.runtime.signature import Signature
 from convspec.spec.fields import optional_count
@@ -85,9 +85,7 @@ class Deployment:
         except SpecError as problem:
             raise problem.at(span) from None
 
-    def signature(self, batch: int | None, labels: PathLike | Sequence[str] | None) -> Signature:
-        from convspec.runtime.labels import read_labels
-
+    def signature(self, batch: int | None, labels: Labels | None) -> Signature:
         path = labels or (None if self.is_cut else self.files.labels)
         if not path:
             return Signature.of_graph(self.graph, batch)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from convspec.deploying import Compiled, Deployment, Precision, Target
     from convspec.runtime.benching import Benchmark
     from convspec.runtime.engine import Provider
+    from convspec.runtime.labels import Labels
     from convspec.runtime.results import Result
     from convspec.runtime.session import Session
     from convspec.runtime.verifying import Verification
@@ -114,7 +115,7 @@ class Network:
         batch: int | None = None,
         opset: int | None = None,
         precision: "Precision" = "float32",
-        labels: PathLike | Sequence[str] | None = None,
+        labels: "Labels | None" = None,
         threads: int | None = None,
         progress: bool = False,
     ) -> "Compiled":
@@ -152,7 +153,7 @@ class Network:
         target: "Target" = "portable",
         batch: int | None = None,
         dtype: str = "float32",
-        labels: PathLike | Sequence[str] | None = None,
+        labels: "Labels | None" = None,
         threads: int | None = None,
         progress: bool = False,
     ) -> "Session":

@@ -10,7 +10,6 @@ from convspec.rewrites.phases.layout import Phases, count_parts
 from convspec.rewrites.phases.parts import Grid, Index
 from convspec.rewrites.rows import conversion as rows
 from convspec.rewrites.rows.layout import Rows, in_order
-from convspec.rewrites.slicing import on_one_slice
 
 _PASSES_TO_CHANGE_FAMILY = 4
 
@@ -23,8 +22,7 @@ def convert(
     if isinstance(source, Sliced):
         stays = isinstance(target, Sliced) and target.slices == source.slices
         inner = target.inner if isinstance(target, Sliced) and stays else None
-        with on_one_slice(emit, source.slices):
-            slices = [convert(emit, each, shape, source.inner, inner) for each in value]
+        slices = [convert(emit, each, shape, source.inner, inner) for each in value]
         return (
             slices if stays else convert(emit, emit("Concat", *slices, axis=0), shape, None, target)
         )

@@ -84,7 +84,8 @@ class PriceList:
         if action not in self._conversions:
             self._conversions[action] = work_to_convert(shape, source, target)
         work = self._conversions[action]
-        seconds = self._measured.get(action, self._estimate(work, source, target))
+        if (seconds := self._measured.get(action)) is None:
+            seconds = self._estimate(work, source, target)
         return seconds + self.node_tax * work.nodes
 
     def _estimate(self, work: Work, *layouts: Layout) -> float:

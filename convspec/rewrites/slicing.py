@@ -4,8 +4,6 @@ A large batch of large maps does not fit the cache, and Winograd's sums pass ove
 The slices are independent branches until they are joined, so the runtime finishes each in turn.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -36,14 +34,5 @@ def sliced(form: Form, slices: int) -> Form:
     )
 
 
-@contextmanager
-def on_one_slice(emit: Emitter, slices: int) -> Iterator[None]:
-    batch = emit.batch
-    emit.batch = batch and batch // slices
-    yield
-    emit.batch = batch
-
-
 def _lower(form: Form, emit: Emitter, step: Step, inputs: list[Any], weights: Weights) -> list[Any]:
-    with on_one_slice(emit, len(inputs[0])):
-        return [form.apply(emit, step, list(each), weights) for each in zip(*inputs, strict=True)]
+    return [form.apply(emit, step, list(each), weights) for each in zip(*inputs, strict=True)]

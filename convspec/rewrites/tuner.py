@@ -82,7 +82,6 @@ class _Tuner:
         self.batch = settings.batch or 1
         self.planner = Planner(program(graph), self.batch)
         self.direct = self.planner.direct
-        self.steps = [place.step for place, _ in self.direct]
         self.portable = self._build(self.direct)
         self.feeds: Mapping[str, Array] = {}
         self.expected: Mapping[str, Array] = {}
@@ -92,7 +91,7 @@ class _Tuner:
         return PriceList(self.planner, self.batch, seconds_per_mac(self.threads))
 
     def tune(self, progress: bool) -> tuple[Model, Tuning]:
-        if not any(step.node.macs and is_fixed(step) for step in self.steps):
+        if not any(step.node.macs and is_fixed(step) for step in self.planner.examples):
             return self.portable.model, Tuning(choices(self.direct))
         need_memory(
             12 * memory.weight_bytes(self.graph)

@@ -1,6 +1,6 @@
 """A model that is ready to be called."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, count
 from convspec.files import PathLike
 from convspec.runtime import feeds
+from convspec.runtime.labels import Labels, read_labels
 from convspec.runtime.signature import Signature
 
 if TYPE_CHECKING:
@@ -64,11 +65,10 @@ def open_model(
     *,
     provider: "Provider" = "cpu",
     threads: int | None = None,
-    labels: PathLike | Sequence[str] | None = None,
+    labels: Labels | None = None,
 ) -> Session:
     """A session on an ONNX file, with the labels and valid sizes that it carries."""
     from convspec.runtime.engine import Engine, check_provider
-    from convspec.runtime.labels import read_labels
 
     check_provider(provider)
     engine = Engine(Path(path), provider, threads=threads)

@@ -5,7 +5,7 @@ from typing import Any, assert_never
 
 import numpy as np
 
-from convspec.backends.arrays import Weights, per_channel
+from convspec.backends.arrays import Array, Weights, per_channel
 from convspec.backends.onnx import pointwise, shaping, windowed
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.steps import Program, Step, StoredFilters, filters
@@ -122,11 +122,13 @@ def lower_step(step: Step, names: list[str], weights: Weights, emit: Emitter) ->
 def stored_filters(step: Step, weights: Weights, emit: Emitter) -> StoredFilters:
     if step.derive:
         return step.derive(weights, emit)
-
-    def store() -> StoredFilters:
-        (weight, bias), path = filters(step, weights), step.node.scope.path
-        name = emit.weight(weight, f"{path}.weight")
-        return name, None if bias is None else emit.constant(bias, f"{path}.bias")
-
-    stored: StoredFilters = emit.once(step.weights_key, store)
+    stored: StoredFilters = emit.once(
+        step.weights_key, lambda: store(emit, step, *filters(step, weights))
+    )
     return stored
+
+
+def store(emit: Emitter, step: Step, weight: Array, bias: Array | None) -> StoredFilters:
+    path = step.node.scope.path
+    name = emit.weight(weight, f"{path}.weight")
+    return name, None if bias is None else emit.constant(bias, f"{path}.bias")

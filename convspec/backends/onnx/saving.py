@@ -55,9 +55,7 @@ def save(model: Model, path: Path) -> list[Path]:
     parts, written = pieces(model), [path]
     earlier = set(path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 8}.data"))
     # Data that the model at `path` does not name may belong to one that was renamed.
-    replaced = {
-        each for each in earlier if path.is_file() and os.fsencode(each.name) in path.read_bytes()
-    }
+    replaced = _named_by(path, earlier)
     try:
         with whole_or_nothing(path) as file:
             if not fits_one_file(parts):
@@ -108,3 +106,8 @@ def _field(number: int, parts: Pieces) -> Pieces:
         length, digit = divmod(length, 128)
         prefix.append(digit | 128)
     return [bytes([*prefix, length]), *parts]
+
+
+def _named_by(model: Path, files: set[Path]) -> set[Path]:
+    content = model.read_bytes() if files and model.is_file() else b""
+    return {each for each in files if os.fsencode(each.name) in content}

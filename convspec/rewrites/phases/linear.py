@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from convspec.arithmetic.formula import ceil_div
 from convspec.backends.arrays import Weights
 from convspec.backends.onnx.emitter import Emitter
+from convspec.backends.onnx.lower import store
 from convspec.backends.onnx.steps import Step, StoredFilters, filters
 from convspec.graph import ops
 from convspec.rewrites.form import Form, Work
@@ -37,9 +38,8 @@ def _lower(emit: Emitter, step: Step, inputs: list[Grid], weights: Weights) -> G
 
 def _pieces(emit: Emitter, step: Step, weights: Weights) -> Iterator[StoredFilters]:
     """Loading makes several copies of each weight in turn, so small ones need less memory."""
-    (weight, bias), path = filters(step, weights), step.node.scope.path
+    weight, bias = filters(step, weights)
     size = ceil_div(_PIECE_WEIGHTS, _OUTPUTS * weight.shape[1]) * _OUTPUTS
     for start in range(0, len(weight), size):
         rows = slice(start, start + size)
-        name = emit.weight(weight[rows, :, None, None], f"{path}.weight")
-        yield name, None if bias is None else emit.constant(bias[rows], f"{path}.bias")
+        yield store(emit, step, weight[rows, :, None, None], None if bias is None else bias[rows])

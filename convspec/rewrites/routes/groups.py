@@ -15,6 +15,7 @@ from convspec.backends.onnx.lower import stored_filters
 from convspec.backends.onnx.steps import Step, StoredFilters
 from convspec.graph import ops
 from convspec.rewrites.routes.route import Route, derived_kernel, made_up
+from convspec.rewrites.steps import convolution_of
 
 #: Channels in a block, with AVX2 and with AVX-512.
 _BLOCKS = (8, 16)
@@ -36,8 +37,7 @@ def routes(step: Step) -> Iterator[Route]:
 
 
 def _filters(step: Step, merged: int, weights: Weights, emit: Emitter) -> StoredFilters:
-    op = step.node.op
-    assert isinstance(op, ops.Conv)
+    op = convolution_of(step)
     (outputs, width, *kernel), (weight, bias) = op.weight.shape, stored_filters(step, weights, emit)
     weight = emit.reshape(weight, op.groups // merged, merged, outputs // op.groups, 1, -1)
     weight = emit("Mul", weight, np.eye(merged).reshape(merged, 1, merged, 1))

@@ -21,6 +21,7 @@ from convspec.rewrites.fourier import fourier
 from convspec.rewrites.interpolation import Algorithm, Transforms
 from convspec.rewrites.rows.layout import Level, Rows, Tiling, tiled
 from convspec.rewrites.rows.products import Matrices, Product, grouped, tiles_first, weights_first
+from convspec.rewrites.steps import convolution_of
 
 _TILES: dict[int, list[tuple[int, ...]]] = {
     1: [(2,), (4,), (6,)],
@@ -105,8 +106,7 @@ def _lower(
     inputs: list[Any],
     weights: Weights,
 ) -> str:
-    op, sizes, outputs = step.node.op, step.inputs[0].shape[1:], step.node.shape[1:]
-    assert isinstance(op, ops.Conv)
+    op, sizes, outputs = convolution_of(step), step.inputs[0].shape[1:], step.node.shape[1:]
     filters, writes = Filters(emit, step, weights), tiled(tilings, outputs)
     into = reduce(np.kron, [each.into for each in axes])
     # One more place in each tile, always zero, provides the rows of zeros.
