@@ -8,10 +8,10 @@ if TYPE_CHECKING:
     from convspec.diagnostics import Diagnostic, SpecError
     from convspec.diagnostics.codes import explain
     from convspec.importer import import_onnx
-    from convspec.layers.schema import schema
+    from convspec.language.schema import schema
+    from convspec.language.zoo import new
     from convspec.network import Network, load
     from convspec.runtime.session import Session, open_model
-    from convspec.starter import new
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,9 +28,9 @@ _HOMES = {
     "explain": "diagnostics.codes",
     "import_onnx": "importer",
     "load": "network",
-    "new": "starter",
+    "new": "language.zoo",
     "open_model": "runtime.session",
-    "schema": "layers.schema",
+    "schema": "language.schema",
 }
 
 

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from convspec.analysis import checker
 from convspec.diagnostics import Diagnostic, Source, SpecError, error
-from convspec.files import PathLike, check_output, write_text
 from convspec.graph import Graph
-from convspec.spec import yaml_reader
-from convspec.spec.document import Overrides
-from convspec.spec.fields import optional_count
-from convspec.spec_files import SpecFiles
+from convspec.language import yaml_reader
+from convspec.language.document import Overrides
+from convspec.language.fields import optional_count
+from convspec.language.spec_files import SpecFiles
+from convspec.support.files import PathLike, check_output, write_text
 
 if TYPE_CHECKING:
     from convspec.analysis.sizes import Sizes
     from convspec.analysis.summary import Summary
-    from convspec.deploying import Compiled, Deployment, Precision, Target
+    from convspec.compiler.deployment import Compiled, Deployment, Precision, Target
     from convspec.runtime.benching import Benchmark
     from convspec.runtime.engine import Provider
     from convspec.runtime.labels import Labels
@@ -121,7 +121,7 @@ class Network:
     ) -> "Compiled":
         """Write an ONNX model. `threads` is what `target="cpu"` tunes for."""
         from convspec.backends.onnx.saving import save
-        from convspec.deploying import Compiled
+        from convspec.compiler.deployment import Compiled
 
         deployment = self._deployment()
         path = check_output(output, self._sources(weights, labels))
@@ -320,7 +320,7 @@ class Network:
         return self._checked
 
     def _deployment(self) -> "Deployment":
-        from convspec.deploying import Deployment
+        from convspec.compiler.deployment import Deployment
 
         return Deployment(self._sound(), self._files(self._sound()))
 

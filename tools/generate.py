@@ -7,9 +7,9 @@ from pathlib import Path
 
 from convspec.cli import COMMANDS, module_name
 from convspec.diagnostics.codes import explanations
-from convspec.layers.kinds import KINDS
-from convspec.layers.schema import SCHEMA_FILE, description, schema_text
-from convspec.spec.fields import Amounts
+from convspec.language.fields import Amounts
+from convspec.language.kinds import KINDS
+from convspec.language.schema import SCHEMA_FILE, description, schema_text
 
 ROOT = Path(__file__).parent.parent
 MARK = "<!-- `make generate` writes the rest of this page. -->\n"

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from convspec import limits
 from convspec.analysis import expectations, lints
 from convspec.diagnostics import Diagnostic, Source, Span, SpecError
 from convspec.graph import Graph, Node
-from convspec.layers.assemble import Assembly, assemble
-from convspec.spec import yaml_reader
-from convspec.spec.document import Document, Overrides
+from convspec.language import yaml_reader
+from convspec.language.document import Document, Overrides
+from convspec.language.expansion.assemble import Assembly, assemble
+from convspec.support import limits
 
 _MOST_FAILURES_TO_TRACE = 10
 

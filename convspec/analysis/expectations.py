@@ -6,7 +6,7 @@ from convspec.analysis import memory
 from convspec.diagnostics import Diagnostic
 from convspec.diagnostics.wording import byte_size, choices, quoted, shape_text
 from convspec.graph import Graph
-from convspec.spec.document import Document
+from convspec.language.document import Document
 
 
 def unmet(graph: Graph, document: Document) -> Iterator[Diagnostic]:

@@ -4,12 +4,12 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
-from convspec import limits
 from convspec.arithmetic import reach
 from convspec.arithmetic.reach import Reach, Reading
 from convspec.arithmetic.window import Window, crop_start
 from convspec.graph import Graph, Node, ops
 from convspec.graph.ops.shaping import as_ratio
+from convspec.support import limits
 
 Reaches = tuple[Reach, ...] | None
 _MOST = limits.RECEPTIVE_FIELD_PERIOD

@@ -11,11 +11,11 @@ from convspec.arithmetic.window import one_or_each
 from convspec.diagnostics import Repair, Source, Span, SpecError
 from convspec.diagnostics.wording import shape_text
 from convspec.graph import Graph, Node, Scope, ops
-from convspec.layers.assemble import Assembly, assemble
-from convspec.layers.items import Item
-from convspec.spec import yaml_reader
-from convspec.spec.models import InputAxis
-from convspec.spec.tree import to_data
+from convspec.language import yaml_reader
+from convspec.language.expansion.assemble import Assembly, assemble
+from convspec.language.expansion.items import Item
+from convspec.language.models import InputAxis
+from convspec.language.tree import to_data
 
 #: Each trial expands the whole network again, so a large one gets fewer.
 _NODES_TO_SPEND = 30_000

@@ -5,7 +5,6 @@ from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from convspec import limits
 from convspec.arithmetic.formula import Axis, Formula
 from convspec.arithmetic.rule import describe
 from convspec.arithmetic.size import Condition
@@ -14,6 +13,7 @@ from convspec.arithmetic.solve import valid_sizes
 from convspec.diagnostics.render import printable
 from convspec.diagnostics.wording import listing, past_limit
 from convspec.graph import Graph, Node
+from convspec.support import limits
 
 
 class AxisSizes(NamedTuple):

@@ -1,16 +1,11 @@
 """The arrays behind a graph's parameters."""
 
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from convspec.graph import FixedFilter, Parameter
-
-Array: TypeAlias = NDArray[Any]
-#: An array for every parameter of a graph, by name, in its exact shape.
-Weights: TypeAlias = Mapping[str, Array]
+from convspec.support.arrays import Array, Weights
 
 
 def array_of(tensor: Parameter | FixedFilter, weights: Weights) -> Array:

@@ -1,12 +1,12 @@
 """Adds nodes and parameters to a graph, and checks each as it comes."""
 
-from convspec import limits
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import past_limit, shape_text
 from convspec.graph import ops
 from convspec.graph.graph import Node, Scope
 from convspec.graph.parameter import Parameter, Role
 from convspec.graph.rules import Rules, values
+from convspec.support import limits
 
 
 class Builder:

@@ -16,7 +16,6 @@ import safetensors.numpy
 from convspec import diagnostics
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, listing, shape_text, written_files
-from convspec.files import PathLike, check_output, whole_or_nothing
 from convspec.importer.blocks import extract_blocks
 from convspec.importer.checking import Checker, Comparison
 from convspec.importer.folding import fold
@@ -27,6 +26,7 @@ from convspec.importer.source import Source
 from convspec.importer.translating import Translation, need_known_operators, translate
 from convspec.importer.writing import spec_text
 from convspec.network import Shape
+from convspec.support.files import PathLike, check_output, whole_or_nothing
 
 __all__ = ["Imported", "import_onnx"]
 

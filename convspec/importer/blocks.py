@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from convspec.importer.outline import Item
-from convspec.spec.tree import fold
-from convspec.unique_names import UniqueNames
+from convspec.language.tree import fold
+from convspec.support.unique_names import UniqueNames
 
 REFERENCES = ("from", "of", "like", "share")
 #: With more args than this, a call is harder to read than the layers that it stands for.

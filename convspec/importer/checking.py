@@ -7,9 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convspec import diagnostics
-from convspec.backends.arrays import Array, Weights
 from convspec.backends.numpy import Interpreter
-from convspec.capacity import need_memory
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import quoted, shape_text
 from convspec.graph import Graph, Node
@@ -17,9 +15,11 @@ from convspec.importer.layer import FIX_THE_SIZE, Layer
 from convspec.importer.probing import Shape
 from convspec.importer.source import Source
 from convspec.importer.translating import Translation
+from convspec.language.document import Overrides
 from convspec.network import Network
 from convspec.runtime.comparing import TOLERANCE, difference
-from convspec.spec.document import Overrides
+from convspec.support.arrays import Array, Weights
+from convspec.support.capacity import need_memory
 from convspec.weights.initialise import random_inputs
 from convspec.weights.matching import match
 

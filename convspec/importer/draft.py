@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from convspec.backends.arrays import Array
 from convspec.diagnostics.wording import quoted
 from convspec.importer.layer import FIX_THE_SIZE, Layer, View
 from convspec.importer.probing import Probe, Shape
 from convspec.importer.source import Operator, Source
+from convspec.support.arrays import Array
 
 
 class Draft:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from convspec.arithmetic.window import one_or_each
-from convspec.backends.arrays import Array, scaled_filters
+from convspec.backends.arrays import scaled_filters
 from convspec.importer.layer import WEIGHTED, Layer, needed, short
-from convspec.layers.base import FUNCTIONS
+from convspec.language.kinds.base import FUNCTIONS
+from convspec.support.arrays import Array
 
 _NORMS = ("batch_norm", "group_norm", "instance_norm", "layer_norm")
 #: Constants for up to this many channels are written in the spec, and the others are weights.

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convspec.backends.arrays import Array
 from convspec.diagnostics import Diagnostic
 from convspec.importer.probing import Shape
 from convspec.importer.source import Operator
-from convspec.spec.fields import Amounts
+from convspec.language.fields import Amounts
+from convspec.support.arrays import Array
 
 FIX_THE_SIZE = "import it at one size, as in `--input 3x224x224`"
 WEIGHTED = ("conv", "conv_transpose", "linear")

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convspec.arithmetic.window import one_or_each
-from convspec.backends.arrays import Array
 from convspec.backends.numpy import shaping
 from convspec.diagnostics import SpecError
 from convspec.graph import ops
 from convspec.importer.draft import Draft
 from convspec.importer.layer import FIX_THE_SIZE, Layer, View, amounts
 from convspec.importer.probing import Shape
+from convspec.support.arrays import Array
 
 
 class Step(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 from convspec.importer.layer import JOINS, Layer
 from convspec.importer.modules import identifier
 from convspec.importer.outline import Item
-from convspec.unique_names import UniqueNames
+from convspec.support.unique_names import UniqueNames
 
 #: `previous`, `input`, or the items along a dotted path.
 Reference = str | list[Item]

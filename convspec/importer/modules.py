@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import onnx
 
-from convspec import limits
+from convspec.support import limits
 
 ModulePath = tuple[str, ...]
 

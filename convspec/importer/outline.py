@@ -10,8 +10,8 @@ from typing import Any
 from convspec.importer.layer import Layer
 from convspec.importer.modules import ModulePath
 from convspec.importer.operators.windowed import CONV_DEFAULTS
-from convspec.spec.tree import fold
-from convspec.unique_names import UniqueNames
+from convspec.language.tree import fold
+from convspec.support.unique_names import UniqueNames
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "conv": CONV_DEFAULTS,

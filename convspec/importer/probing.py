@@ -14,15 +14,15 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from convspec.backends.arrays import Array
-from convspec.capacity import need_memory
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import listing, quoted, shape_text
 from convspec.importer.source import Source
+from convspec.language.fields import BadValueError
+from convspec.language.models import InputAxis, input_shape
 from convspec.runtime.engine import Engine
 from convspec.runtime.signature import Signature
-from convspec.spec.fields import BadValueError
-from convspec.spec.models import InputAxis, input_shape
+from convspec.support.arrays import Array
+from convspec.support.capacity import need_memory
 
 Shape = tuple[int, ...]
 Axes = tuple[InputAxis, ...]

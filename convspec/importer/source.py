@@ -9,12 +9,12 @@ from typing import Any
 import onnx
 from onnx import helper, numpy_helper
 
-from convspec.backends.arrays import Array
-from convspec.capacity import need_memory
 from convspec.diagnostics import Diagnostic, SpecError, error
 from convspec.diagnostics.wording import quoted
 from convspec.importer.modules import ModulePath, module_paths
 from convspec.runtime.engine import Engine
+from convspec.support.arrays import Array
+from convspec.support.capacity import need_memory
 
 _READS_ONLY_SHAPE = ("Shape", "Size")
 _NEVER_CONSTANT = ("If", "Loop", "Scan", "Bernoulli", "Multinomial", "Random")

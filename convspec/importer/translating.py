@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from convspec import limits
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import count, quoted
 from convspec.importer import layouts
@@ -11,6 +10,7 @@ from convspec.importer.layer import Layer, View, needed
 from convspec.importer.operators import TRANSLATORS, tokens
 from convspec.importer.probing import Survey
 from convspec.importer.source import Operator, Source
+from convspec.support import limits
 
 _REORDERING = ("reshape", "channel_shuffle")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from convspec.importer.blocks import Block
 from convspec.importer.outline import Item
-from convspec.layers.kinds import KINDS
+from convspec.language.kinds import KINDS
 
 _FIRST = ("name", "from", "share", "repeat")
 

@@ -12,9 +12,9 @@ from convspec.analysis.calculator.searching import written
 from convspec.arithmetic.window import Window
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import past_limit, shape_text
-from convspec.files import PathLike, check_output, whole_or_nothing, write_text
 from convspec.pictures.markup import text_width
 from convspec.pictures.scene import Frame, Line, Rect, Scene, Shape, Text, to_svg
+from convspec.support.files import PathLike, check_output, whole_or_nothing, write_text
 
 MOST_CELLS_PER_AXIS = 64
 MOST_FRAMES = 256

@@ -10,14 +10,15 @@ import numpy as np
 from PIL import Image
 
 from convspec.analysis.memory import peak_activation_bytes
-from convspec.backends.arrays import Array, Weights, array_of
+from convspec.backends.arrays import array_of
 from convspec.backends.numpy import Interpreter
-from convspec.capacity import need_memory
 from convspec.diagnostics.wording import count, shape_text
 from convspec.graph import Graph, Node, ops
 from convspec.pictures.markup import Markup, tag
 from convspec.runtime.images import read_image
 from convspec.runtime.signature import Port
+from convspec.support.arrays import Array, Weights
+from convspec.support.capacity import need_memory
 
 MOST_FILTERS, MOST_CHANNELS = 64, 16
 _SIDE = 56

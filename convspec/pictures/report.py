@@ -19,7 +19,7 @@ from convspec.pictures.listing import listing, notice
 from convspec.pictures.markup import Content, Markup, asset, tag
 
 if TYPE_CHECKING:
-    from convspec.backends.arrays import Weights
+    from convspec.support.arrays import Weights
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 MOST_MAPS = 500

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
-from convspec.backends.arrays import Array
-from convspec.capacity import need_memory
 from convspec.diagnostics import error
 from convspec.diagnostics.render import printable
 from convspec.diagnostics.table import table
 from convspec.runtime.engine import Engine, Provider
 from convspec.runtime.profiling import profile_path, run_times, time_by_cause
 from convspec.runtime.signature import Signature
+from convspec.support.arrays import Array
+from convspec.support.capacity import need_memory
 
 _LEAST_RUNS = 5
 _WARM_UP_RUNS = 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from convspec.backends.arrays import Array
+from convspec.support.arrays import Array
 
 #: The largest difference allowed, as a share of the largest value.
 TOLERANCE = 1e-4

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convspec.backends.arrays import Array
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import choices, count
-from convspec.files import PathLike
 from convspec.runtime import feeds, images
 from convspec.runtime.signature import Signature
+from convspec.support.arrays import Array
+from convspec.support.files import PathLike
 from convspec.weights.reading import read_npz
 
 _ARRAYS = (".npy", ".npz")

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import onnxruntime
 
-from convspec.backends.arrays import Array
-from convspec.capacity import need_memory
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import choices
-from convspec.spec.fields import optional_count
+from convspec.language.fields import optional_count
+from convspec.support.arrays import Array
+from convspec.support.capacity import need_memory
 
 Provider = Literal["cpu", "cuda"]
 _CUDA = "CUDAExecutionProvider"

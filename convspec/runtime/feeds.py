@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from convspec.arithmetic.rule import describe
-from convspec.backends.arrays import Array
-from convspec.capacity import need_memory
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, listing, quoted, shape_text
 from convspec.runtime.signature import Port, Signature
+from convspec.support.arrays import Array
+from convspec.support.capacity import need_memory
 from convspec.weights.reading import to_numpy
 
 

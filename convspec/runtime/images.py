@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from convspec.backends.arrays import Array
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import shape_text
 from convspec.runtime.signature import Port
+from convspec.support.arrays import Array
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 #: Not every format that Pillow knows: some hand the file to another program.

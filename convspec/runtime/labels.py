@@ -6,8 +6,8 @@ from pathlib import Path
 
 from convspec.diagnostics import Span, error
 from convspec.diagnostics.wording import count, listing
-from convspec.files import PathLike
-from convspec.spec.yaml_reader import read_text
+from convspec.language.yaml_reader import read_text
+from convspec.support.files import PathLike
 
 Labels = PathLike | Sequence[str]
 

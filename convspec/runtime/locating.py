@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from convspec.backends.arrays import Array
 from convspec.backends.numpy import Interpreter
 from convspec.diagnostics import Diagnostic
 from convspec.diagnostics.wording import choices, quoted
 from convspec.graph import Node, ops
 from convspec.runtime.comparing import difference
 from convspec.runtime.engine import Engine, Provider
+from convspec.support.arrays import Array
 
 _LONGEST_FUSION = 4
 

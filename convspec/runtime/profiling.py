@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from convspec.backends.arrays import Array
 from convspec.runtime.engine import Engine
+from convspec.support.arrays import Array
 
 _Cause = TypeVar("_Cause", bound=Hashable)
 _FUSED = ("Relu", "Clip", "LeakyRelu", "Tanh", "Sigmoid", "HardSigmoid")

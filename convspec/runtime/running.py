@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from convspec.backends.arrays import Array
 from convspec.diagnostics import Diagnostic, SpecError, error
 from convspec.diagnostics.wording import choices
-from convspec.files import PathLike, check_output
-from convspec.progress import progress_bar
 from convspec.runtime import images, results
 from convspec.runtime.data import Samples, list_sources, read_samples
 from convspec.runtime.results import Note, Result
 from convspec.runtime.session import Session
+from convspec.support.arrays import Array
+from convspec.support.files import PathLike, check_output
+from convspec.support.progress import progress_bar
 
 _BATCH = 8
 _BYTES_PER_BATCH = 2**28

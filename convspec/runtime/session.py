@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from convspec.backends.arrays import Array
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, count
-from convspec.files import PathLike
 from convspec.runtime import feeds
 from convspec.runtime.labels import Labels, read_labels
 from convspec.runtime.signature import Signature
+from convspec.support.arrays import Array
+from convspec.support.files import PathLike
 
 if TYPE_CHECKING:
     from convspec.runtime.engine import Provider

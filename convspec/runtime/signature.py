@@ -9,7 +9,7 @@ from convspec.arithmetic.rule import describe
 from convspec.arithmetic.sizeset import SizeSet
 from convspec.diagnostics import error
 from convspec.graph import Graph, Node, ops
-from convspec.spec.fields import optional_count
+from convspec.language.fields import optional_count
 
 #: Last activations that say how to read an output.
 _TELLING = ("softmax", "log_softmax", "sigmoid", "tanh", "l2_norm")

@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convspec.backends.arrays import Array, Weights
 from convspec.backends.numpy import Interpreter
-from convspec.capacity import need_memory
 from convspec.diagnostics import Diagnostic, SpecError, error
 from convspec.diagnostics.wording import count, listing, quoted, shape_text
 from convspec.graph import Graph, ops
@@ -17,6 +15,8 @@ from convspec.runtime.comparing import HALF_TOLERANCE, TOLERANCE, difference
 from convspec.runtime.engine import Engine, Provider
 from convspec.runtime.locating import Locator
 from convspec.runtime.signature import Signature
+from convspec.support.arrays import Array, Weights
+from convspec.support.capacity import need_memory
 from convspec.weights.initialise import random_inputs
 
 

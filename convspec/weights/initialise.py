@@ -6,10 +6,10 @@ from math import prod, sqrt
 import numpy as np
 
 from convspec.analysis import memory
-from convspec.backends.arrays import Array
 from convspec.backends.numpy import Interpreter
-from convspec.capacity import fits
 from convspec.graph import Graph, Node, Parameter, ops
+from convspec.support.arrays import Array
+from convspec.support.capacity import fits
 
 #: Shifts this large steady deep gated networks, whose scale otherwise swings with the input.
 _RANGES = {

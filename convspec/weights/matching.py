@@ -9,10 +9,10 @@ import numpy as np
 from convspec.analysis import sizes
 from convspec.arithmetic.rule import describe
 from convspec.arithmetic.size import Condition, Size
-from convspec.backends.arrays import Array
 from convspec.diagnostics import Diagnostic, SpecError, error
 from convspec.diagnostics.wording import choices, count, did_you_mean, quoted, shape_text
 from convspec.graph import Graph, Node, Parameter, ops
+from convspec.support.arrays import Array
 from convspec.weights.reading import to_numpy
 
 _PREFIX = re.compile(r"(module|model|_orig_mod)\.")

@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from convspec import extras
-from convspec.capacity import need_memory
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import choices
-from convspec.files import PathLike
+from convspec.support import extras
+from convspec.support.capacity import need_memory
+from convspec.support.files import PathLike
 
 WeightsSource: TypeAlias = PathLike | Mapping[str, Any]
 _WRAPPERS = ("state_dict", "model_state_dict", "model", "net")

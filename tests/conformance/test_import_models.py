@@ -10,7 +10,7 @@ import torch
 import torchvision
 
 import convspec
-from tests.import_support import assert_matches, export, layer_lines, noise, randomised
+from tests.importer.support import assert_matches, export, layer_lines, noise, randomised
 from tests.support import errors_of
 
 SIZE = 64

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.import_support import assert_same_model, round_trip
+from tests.importer.support import assert_same_model, round_trip
 from tests.support import ZOO, example
 
 # The costliest are declared smaller. Their axes stay dynamic, and their weights are the same.

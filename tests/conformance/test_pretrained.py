@@ -59,8 +59,8 @@ def test_the_command_line_sees_a_cat(cat, convspec_cli):
 def test_the_largest_tiles_keep_their_precision_on_a_real_photo(form, cat):
     from convspec.backends.onnx.build import Settings
     from convspec.backends.onnx.steps import program
-    from convspec.rewrites.lowering import build
-    from convspec.rewrites.planner import Planner, Prices
+    from convspec.compiler.tuning.lowering import build
+    from convspec.compiler.tuning.planner import Planner, Prices
     from convspec.runtime.loading import engine_for
     from convspec.weights import matching, reading
 

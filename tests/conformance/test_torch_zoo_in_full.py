@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from convspec.weights.initialise import random_weights
+from tests.backends.torch_support import assert_trains_and_compiles, largest_error, sample
 from tests.support import ZOO, example
-from tests.torch_support import assert_trains_and_compiles, largest_error, sample
 
 _SMALLER_INPUT = {
     "convnext_tiny": "3x64x64",

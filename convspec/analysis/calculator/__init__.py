@@ -8,8 +8,8 @@ from convspec.analysis.calculator.matrices import Matrix, matrix
 from convspec.analysis.calculator.searching import Settings, search, written
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import cell_noun, choices, count, listing, quoted, shape_text
-from convspec.layers.kinds import KINDS
-from convspec.spec.foreign import foreign_option_help
+from convspec.language.foreign import foreign_option_help
+from convspec.language.kinds import KINDS
 
 OPTIONS = (
     "kernel", "stride", "padding", "dilation", "channels", "groups", "bias", "output_padding",

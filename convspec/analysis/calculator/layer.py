@@ -11,9 +11,9 @@ from convspec.analysis.sizes import sizes
 from convspec.diagnostics import Diagnostic, Source, SpecError, error
 from convspec.diagnostics.wording import quoted
 from convspec.graph import Graph, Node
-from convspec.layers.assemble import assemble
-from convspec.spec import fields, yaml_reader
-from convspec.spec.document import Overrides
+from convspec.language import fields, yaml_reader
+from convspec.language.document import Overrides
+from convspec.language.expansion.assemble import assemble
 
 KINDS = ("conv", "conv_transpose", "max_pool", "avg_pool")
 _FOREIGN_KINDS = {

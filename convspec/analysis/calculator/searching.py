@@ -12,8 +12,8 @@ from convspec.arithmetic.window import PaddingWord, Window, one_or_each
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.table import table
 from convspec.diagnostics.wording import shape_text
-from convspec.spec import fields
-from convspec.spec.fields import Amounts
+from convspec.language import fields
+from convspec.language.fields import Amounts
 
 MOST_LISTED = 12
 _MOST_TRIED = 60

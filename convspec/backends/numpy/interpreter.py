@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from convspec.arithmetic.size import Size
-from convspec.backends.arrays import Array, Weights, array_of, per_channel
+from convspec.backends.arrays import array_of, per_channel
 from convspec.backends.numpy import pointwise, shaping, windowed
 from convspec.diagnostics import error
 from convspec.graph import FixedFilter, Graph, Node, Parameter, ops
 from convspec.graph.rules import Rules
+from convspec.support.arrays import Array, Weights
 
 _OPERATIONS = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from convspec.backends.arrays import Array
 from convspec.graph import ops
+from convspec.support.arrays import Array
 
 
 def _erf(x: Array) -> Array:

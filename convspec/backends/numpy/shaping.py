@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from convspec.arithmetic.window import PadMode, crop_start
-from convspec.backends.arrays import Array
 from convspec.graph import ops
 from convspec.graph.ops.shaping import SMALL_IMAGE, rounded_scale
+from convspec.support.arrays import Array
 
 _NUMPY_MODES: dict[str, Literal["reflect", "edge", "wrap"]] = {
     "reflect": "reflect",

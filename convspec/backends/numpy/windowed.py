@@ -8,9 +8,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from convspec.arithmetic.window import Window, adaptive_window
-from convspec.backends.arrays import Array
 from convspec.backends.numpy.shaping import pad
 from convspec.graph import ops
+from convspec.support.arrays import Array
 
 #: Windows are copied out this many values at a time, which bounds memory and suits the cache.
 _VALUES_AT_ONCE = 2**21

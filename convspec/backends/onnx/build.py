@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from convspec.backends.arrays import Weights
 from convspec.backends.onnx.emitter import DEFAULT_OPSET, Emitter
 from convspec.backends.onnx.lower import lower
 from convspec.backends.onnx.model import Model, finish
 from convspec.backends.onnx.steps import program
 from convspec.graph import Graph
+from convspec.support.arrays import Weights
 
 
 class Settings(NamedTuple):

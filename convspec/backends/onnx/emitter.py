@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convspec.backends.arrays import Array
-from convspec.unique_names import UniqueNames
+from convspec.support.arrays import Array
+from convspec.support.unique_names import UniqueNames
 
 DEFAULT_OPSET = 18
 #: For the largest value of a tensor. Below this, its other values would lose their precision.

@@ -5,12 +5,13 @@ from typing import Any, assert_never
 
 import numpy as np
 
-from convspec.backends.arrays import Array, Weights, per_channel
+from convspec.backends.arrays import per_channel
 from convspec.backends.onnx import pointwise, shaping, windowed
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.steps import Program, Step, StoredFilters, filters
 from convspec.backends.onnx.terms import Tensor
 from convspec.graph import Node, Parameter, ops
+from convspec.support.arrays import Array, Weights
 
 
 def lower(program: Program, weights: Weights, emit: Emitter) -> dict[Node, str]:

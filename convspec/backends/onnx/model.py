@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from convspec.backends.arrays import Array
 from convspec.backends.onnx.emitter import Emitter
 from convspec.graph import Graph, Node
+from convspec.support.arrays import Array
 
 Shape = Sequence[int | str | None]
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import onnx
 from onnx import helper
 
-from convspec.backends.arrays import Array
 from convspec.backends.onnx.model import Model
-from convspec.files import whole_or_nothing
+from convspec.support.arrays import Array
+from convspec.support.files import whole_or_nothing
 
 #: A protobuf holds under 2 GiB.
 LARGEST_FILE = 2**31 - 1

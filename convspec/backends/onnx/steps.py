@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convspec.backends.arrays import Array, Weights, array_of, scaled_filters
+from convspec.backends.arrays import array_of, scaled_filters
 from convspec.backends.onnx.emitter import Emitter
 from convspec.graph import Graph, Node, Parameter, ops
+from convspec.support.arrays import Array, Weights
 
 Weighted = ops.Conv | ops.ConvTranspose | ops.Linear
 Scaling = ops.BatchNorm | ops.ChannelScale | ops.Affine

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from convspec.backends.torch.calls import Call, Value
 from convspec.backends.torch.parts import Body, Part
 from convspec.backends.torch.text import identifier, literal, rounded
-from convspec.unique_names import UniqueNames
+from convspec.support.unique_names import UniqueNames
 
 #: Past this many arguments, no more are looked for as multiples or sums of the others.
 _MOST_TO_DERIVE_FROM = 8

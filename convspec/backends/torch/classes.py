@@ -12,7 +12,7 @@ from convspec.backends.torch.parts import Part
 from convspec.backends.torch.text import INDENT, docstring, identifier, literal, wrapped
 from convspec.diagnostics.wording import listing
 from convspec.graph import Scope
-from convspec.unique_names import UniqueNames
+from convspec.support.unique_names import UniqueNames
 
 _METHOD, _STATEMENT = INDENT, INDENT * 2
 

@@ -7,7 +7,7 @@ from convspec.backends.torch.loops import loops_in
 from convspec.backends.torch.parts import Body, Part, Statement
 from convspec.backends.torch.text import INDENT, identifier, literal
 from convspec.graph import Graph, Node, Scope
-from convspec.unique_names import UniqueNames
+from convspec.support.unique_names import UniqueNames
 
 #: In a join, a tensor that is already in the list before it. No other code holds this character.
 _COLLECTED = "\0"

@@ -8,11 +8,11 @@ from types import ModuleType
 from typing import Any
 
 from convspec.analysis import memory
-from convspec.backends.arrays import Weights
 from convspec.backends.torch.source import module_source
-from convspec.capacity import need_memory
-from convspec.extras import need
 from convspec.graph import Graph
+from convspec.support.arrays import Weights
+from convspec.support.capacity import need_memory
+from convspec.support.extras import need
 
 
 def live_module(graph: Graph, arrays: Weights) -> Any:

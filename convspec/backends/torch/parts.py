@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from convspec.backends.torch.calls import Call
 from convspec.backends.torch.text import identifier, is_identifier, literal
 from convspec.graph import Node, Scope
-from convspec.unique_names import UniqueNames
+from convspec.support.unique_names import UniqueNames
 
 #: What PyTorch's containers and exported graphs already have, besides names with a leading `_`.
 MODULE_ATTRIBUTES = frozenset(

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
-from convspec.files import check_output, write_text
-from convspec.layers.schema import schema_text
+from convspec.language.schema import schema_text
+from convspec.support.files import check_output, write_text
 
 
 def configure(parser: ArgumentParser) -> None:

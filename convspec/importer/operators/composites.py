@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from convspec.backends.arrays import Array
 from convspec.backends.numpy import pointwise
 from convspec.graph import ops
 from convspec.importer.draft import Draft
 from convspec.importer.layer import Layer, short
 from convspec.importer.operators import normalising
+from convspec.support.arrays import Array
 
 _FUNCTIONS: tuple[ops.Function, ...] = (
     "relu", "relu6", "gelu", "silu", "mish", "hard_sigmoid", "hard_swish", "sigmoid", "abs",

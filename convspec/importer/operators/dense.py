@@ -4,13 +4,13 @@ from math import prod
 
 import numpy as np
 
-from convspec.backends.arrays import Array
 from convspec.importer import layouts
 from convspec.importer.draft import Draft
 from convspec.importer.layer import Layer
 from convspec.importer.operators.windowed import CONV_DEFAULTS
 from convspec.importer.probing import Shape
 from convspec.importer.source import Operator
+from convspec.support.arrays import Array
 
 
 def product(draft: Draft, operator: Operator) -> None:

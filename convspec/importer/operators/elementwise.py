@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from convspec.backends.arrays import Array
 from convspec.backends.numpy import pointwise
 from convspec.graph import ops
 from convspec.importer import layouts
@@ -15,6 +14,7 @@ from convspec.importer.draft import Draft
 from convspec.importer.layer import Layer, short
 from convspec.importer.operators.composites import recognised
 from convspec.importer.source import Operator
+from convspec.support.arrays import Array
 
 BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "Add": np.add,

@@ -6,12 +6,12 @@ from itertools import accumulate
 import numpy as np
 import onnx
 
-from convspec.backends.arrays import Array
 from convspec.importer import layouts
 from convspec.importer.draft import Draft
 from convspec.importer.layer import Layer, View, amounts, as_pairs
 from convspec.importer.operators import cropping, reducing
 from convspec.importer.source import Operator
+from convspec.support.arrays import Array
 
 #: Takes the places and the index of their probe.
 Move = Callable[[Array, int], Array]

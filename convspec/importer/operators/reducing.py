@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from convspec.arithmetic.window import adaptive_window, one_or_each
-from convspec.backends.arrays import Array
 from convspec.importer import layouts
 from convspec.importer.draft import Draft
 from convspec.importer.layer import FIX_THE_SIZE, Layer
@@ -15,6 +14,7 @@ from convspec.importer.operators import elementwise
 from convspec.importer.operators.planes import plane
 from convspec.importer.probing import Shape
 from convspec.importer.source import Operator
+from convspec.support.arrays import Array
 
 REDUCTIONS: dict[str, Callable[[Array], Any]] = {
     "ReduceMean": lambda x: x.mean(1, keepdims=True),

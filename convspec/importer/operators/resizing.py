@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from convspec.arithmetic.window import one_or_each
-from convspec.backends.arrays import Array
 from convspec.backends.numpy import shaping
 from convspec.graph import ops
 from convspec.importer import layouts
@@ -15,6 +14,7 @@ from convspec.importer.layer import FIX_THE_SIZE, amounts, short
 from convspec.importer.operators import moving
 from convspec.importer.operators.planes import Plane, plane
 from convspec.importer.source import Operator
+from convspec.support.arrays import Array
 
 _PAD_MODES = {"constant": "zeros", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 _ROUNDINGS: dict[str, Callable[[Array], Any]] = {

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from convspec.arithmetic.window import PaddingWord, Window, one_or_each
-from convspec.backends.arrays import Array
 from convspec.importer.draft import Draft
 from convspec.importer.layer import FIX_THE_SIZE, Layer, amounts, as_pairs
 from convspec.importer.operators.planes import Plane, plane
 from convspec.importer.probing import Shape
 from convspec.importer.source import Operator
+from convspec.support.arrays import Array
 
 Pairs = Sequence[tuple[int, int]]
 #: What a convolution's options are when they are left out.

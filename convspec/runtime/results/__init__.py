@@ -6,12 +6,12 @@ from pathlib import Path
 
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices
-from convspec.files import whole_or_nothing
 from convspec.runtime.results.array_files import write_arrays
 from convspec.runtime.results.picture_files import write_one_picture, write_pictures
 from convspec.runtime.results.predictions import as_text, write_csv, write_json
 from convspec.runtime.results.result import Note, Result
 from convspec.runtime.signature import Signature
+from convspec.support.files import whole_or_nothing
 
 __all__ = ["FORMATS", "Note", "Result", "as_text", "write", "write_pictures"]
 FORMATS = (".npy", ".npz", ".csv", ".json", ".png")

@@ -10,10 +10,10 @@ from typing import IO
 
 import numpy as np
 
-from convspec.backends.arrays import Array
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import shape_text
 from convspec.runtime.results.result import Note, Result
+from convspec.support.arrays import Array
 
 
 class _Spool:

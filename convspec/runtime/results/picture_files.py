@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
-from convspec.backends.arrays import Array
 from convspec.diagnostics import error
-from convspec.files import check_output, make_folder, whole_or_nothing
 from convspec.runtime.images import to_image
 from convspec.runtime.results.result import Note, Result
+from convspec.support.arrays import Array
+from convspec.support.files import check_output, make_folder, whole_or_nothing
 
 
 def write_one_picture(results: Iterable[Result], file: IO[bytes], note: Note) -> None:

@@ -7,12 +7,12 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from convspec.backends.arrays import Array
 from convspec.diagnostics import error
 from convspec.diagnostics.render import printable
 from convspec.diagnostics.wording import shape_text
 from convspec.runtime.results.result import Result
 from convspec.runtime.signature import Signature
+from convspec.support.arrays import Array
 
 _MOST_VALUES_PRINTED = 64
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from convspec.backends.arrays import Array
 from convspec.diagnostics import Diagnostic
+from convspec.support.arrays import Array
 
 Note = Callable[[str], None]
 

@@ -1,0 +1,1 @@
+"""From a checked graph and its weights to an ONNX model."""

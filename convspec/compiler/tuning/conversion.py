@@ -1,0 +1,82 @@
+"""From any layout to any other."""
+
+from math import prod
+from typing import Any
+
+from convspec.backends.onnx.emitter import Emitter
+from convspec.compiler.tuning.form import Layout, Sliced, Work
+from convspec.compiler.tuning.phases import conversion as phases
+from convspec.compiler.tuning.phases.layout import Phases, count_parts
+from convspec.compiler.tuning.phases.parts import Grid, Index
+from convspec.compiler.tuning.rows import conversion as rows
+from convspec.compiler.tuning.rows.layout import Rows, in_order
+
+_PASSES_TO_CHANGE_FAMILY = 4
+
+
+def convert(
+    emit: Emitter, value: Any, shape: tuple[int, ...], source: Layout, target: Layout
+) -> Any:
+    if source == target:
+        return value
+    if isinstance(source, Sliced):
+        stays = isinstance(target, Sliced) and target.slices == source.slices
+        inner = target.inner if isinstance(target, Sliced) and stays else None
+        slices = [convert(emit, each, shape, source.inner, inner) for each in value]
+        return (
+            slices if stays else convert(emit, emit("Concat", *slices, axis=0), shape, None, target)
+        )
+    if isinstance(target, Sliced):
+        x, size = convert(emit, value, shape, source, None), (emit.batch or 0) // target.slices
+        slices = [
+            emit("Slice", x, [at * size], [(at + 1) * size], [0]) for at in range(target.slices)
+        ]
+        return convert(emit, slices, shape, Sliced(None, target.slices), target)
+    if isinstance(source, Rows):
+        return _from_rows(emit, value, shape, source, target)
+    if not isinstance(target, Rows):
+        return phases.convert(emit, value, shape, target)
+    x = rows.to_rows(emit, str(phases.convert(emit, value, shape, None)), shape)
+    return convert(emit, x, shape, in_order(shape[1:]), target)
+
+
+def _from_rows(
+    emit: Emitter, x: str, shape: tuple[int, ...], source: Rows, target: Rows | Phases
+) -> Any:
+    sizes = shape[1:]
+    if isinstance(target, Rows):
+        return rows.reordered(emit, x, shape, source, target)
+    if target is None:
+        return rows.from_rows(emit, x, shape, source, [*map(range, sizes)], len(sizes))
+
+    def part(index: Index) -> str:
+        axes = zip(index, sizes, target, strict=True)
+        positions = [range(place * split.copies, size, split.phases) for place, size, split in axes]
+        return rows.from_rows(emit, x, shape, source, positions, 2)
+
+    return Grid.of(target, part)
+
+
+def work_to_convert(shape: tuple[int, ...], source: Layout, target: Layout) -> Work:
+    if source == target:
+        return Work()
+    if isinstance(source, Sliced) and isinstance(target, Sliced):
+        work = work_to_convert(shape, source.inner, target.inner)
+        return work._replace(nodes=work.nodes * source.slices)
+    if isinstance(source, Sliced):
+        there = work_to_convert(shape, source, Sliced(None, source.slices))
+        return there.plus(work_to_convert(shape, None, target)).plus(
+            Work(values=_PASSES_TO_CHANGE_FAMILY * prod(shape))
+        )
+    if isinstance(target, Sliced):
+        return work_to_convert(shape, target, source)
+    values = prod(shape)
+    if isinstance(source, Rows):
+        if isinstance(target, Rows):
+            return Work(values=values, nodes=1)
+        return Work(values=2 * values, nodes=2 * count_parts(target))
+    if not isinstance(target, Rows):
+        return phases.work_to_convert(shape, source, target)
+    work = phases.work_to_convert(shape, source, None)
+    work = work.plus(Work(values=_PASSES_TO_CHANGE_FAMILY * values, nodes=4))
+    return work.plus(work_to_convert(shape, in_order(shape[1:]), target))

@@ -1,0 +1,99 @@
+"""Changing a tensor's layout. Splitting is one strided pass; merging leaves the blocked layout."""
+
+from math import prod
+
+from convspec.backends.onnx.emitter import Emitter
+from convspec.compiler.tuning.form import Work
+from convspec.compiler.tuning.phases.layout import Phases, Split, canonical, count_parts, whole
+from convspec.compiler.tuning.phases.lines import Stage, lines_of, remapping
+from convspec.compiler.tuning.phases.parts import Grid, Index, Sums
+from convspec.compiler.tuning.phases.work import work_of_stages
+
+Shape = tuple[int, ...]
+_PASSES_TO_MERGE = 6
+
+
+def convert(emit: Emitter, value: str | Grid, shape: Shape, layout: Phases) -> str | Grid:
+    if isinstance(value, Grid) and not _refines(value.splits, layout):
+        value = _merged(emit, value, shape)
+    if layout is None:
+        return value
+    grid = value if isinstance(value, Grid) else _opened(emit, value, shape)
+    sums = Sums(emit, shape[0], len(layout))
+    return Grid.of(
+        layout,
+        sums.apply(enumerate(_refinement(shape, grid.splits, layout)), grid.names.__getitem__),
+    )
+
+
+def work_to_convert(shape: Shape, source: Phases, target: Phases) -> Work:
+    work, values = Work(), prod(shape)
+    if source and not _refines(source, target):
+        work, source = Work(values=_PASSES_TO_MERGE * values, nodes=2 * count_parts(source)), None
+    if target is None:
+        return work
+    if source is None:
+        source = whole(shape[1:])
+        work = work.plus(
+            Work(values=2 * values, nodes=count_parts(source)) if canonical(source) else Work()
+        )
+    return work.plus(
+        work_of_stages(_refinement(shape, source, target), range(len(target)), shape[0])
+    )
+
+
+def _refines(source: tuple[Split, ...], target: Phases) -> bool:
+    return target is not None and all(
+        new.phases % old.phases == 0 for old, new in zip(source, target, strict=True)
+    )
+
+
+def _refinement(shape: Shape, source: tuple[Split, ...], target: tuple[Split, ...]) -> list[Stage]:
+    return [
+        Stage(old.lengths) if old == new else remapping(old, new, 1, lambda phase: [(phase, 1)])
+        for old, new in zip(lines_of(shape[1:], source), lines_of(shape[1:], target), strict=True)
+    ]
+
+
+def _opened(emit: Emitter, x: str, shape: Shape) -> Grid:
+    """The tensor as the graph has it, in its layout with the fewest parts."""
+    if len(shape) == 4:
+        return Grid.of(whole(shape[1:]), lambda index: emit("Gather", x, index[0], axis=2))
+    return Grid.of(whole(shape[1:]), lambda _: x if len(shape) == 3 else emit("Unsqueeze", x, [2]))
+
+
+def _merged(emit: Emitter, grid: Grid, shape: Shape) -> str:
+    """With the channels last, joining parts along an axis interleaves the axis before it."""
+    channels, *sizes = shape
+    lines = lines_of(shape[1:], grid.splits)
+    stored = [1, *(line.lengths[0] for line in lines)][-2:]
+    phases = [1, *(split.phases for split in grid.splits)][-2:]
+
+    def part(index: Index) -> str:
+        x = emit.transpose(grid.names[index], 0, 2, 3, 1)
+        lengths = [1, *(line.lengths[place] for line, place in zip(lines, index, strict=True))][-2:]
+        short = [most - length for most, length in zip(stored, lengths, strict=True)]
+        return emit("Pad", x, [0, 0, 0, 0, 0, *short, 0]) if any(short) else x
+
+    def joined(index: Index) -> str:
+        if len(index) == len(lines):
+            return part(index)
+        split = grid.splits[len(index)]
+        pieces = [joined((*index, place)) for place in range(split.parts)]
+        pieces = [piece for piece in pieces for _ in range(split.copies)]
+        return (
+            emit("Concat", *pieces, axis=4 - len(lines) + len(index))
+            if len(pieces) > 1
+            else pieces[0]
+        )
+
+    if len(sizes) < 3 and phases == [1, 1]:
+        (x,) = grid.names.values()
+        return emit.reshape(x, 0, *shape) if len(sizes) == 1 else x
+    x = joined(())
+    full = [length * count for length, count in zip(stored, phases, strict=True)][-len(sizes) :]
+    full = sizes[:-2] + full
+    x = emit.reshape(x, 0, *full, channels)
+    if full != sizes:
+        x = emit("Slice", x, [0] * len(sizes), sizes, [*range(1, len(sizes) + 1)])
+    return emit.transpose(x, 0, len(sizes) + 1, *range(1, len(sizes) + 1))

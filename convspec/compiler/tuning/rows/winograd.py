@@ -1,0 +1,135 @@
+"""Winograd convolution on rows: gather the tiles, transform, multiply, and transform back.
+
+A long 1-D kernel takes the same steps, with Fourier's points.
+"""
+
+from collections.abc import Iterator
+from functools import partial, reduce
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from convspec.arithmetic.formula import ceil_div
+from convspec.backends.onnx.emitter import Emitter
+from convspec.backends.onnx.steps import Step
+from convspec.compiler.tuning.filters import Filters
+from convspec.compiler.tuning.form import IN_CACHE, Form, Work
+from convspec.compiler.tuning.fourier import fourier
+from convspec.compiler.tuning.interpolation import Algorithm, Transforms
+from convspec.compiler.tuning.rows.layout import Level, Rows, Tiling, tiled
+from convspec.compiler.tuning.rows.products import (
+    Matrices,
+    Product,
+    grouped,
+    tiles_first,
+    weights_first,
+)
+from convspec.compiler.tuning.steps import convolution_of
+from convspec.graph import ops
+from convspec.support.arrays import Weights
+
+_TILES: dict[int, list[tuple[int, ...]]] = {
+    1: [(2,), (4,), (6,)],
+    2: [(2, 2), (4, 4), (5, 4), (5, 5), (6, 6)],
+}
+#: The kernels that Fourier's points suit, and the tiles to try, as multiples of their overlap.
+_LONG_KERNELS, _OVERLAPS = range(4, 66), (1, 2, 3)
+#: MatMul works on this many columns at a time.
+_COLUMNS = 16
+_STRIP_BYTES = 2**22
+
+
+def forms(step: Step, op: ops.Conv, reads: Rows, batch: int) -> Iterator[Form]:
+    channels, (filters, *outputs) = step.inputs[0].shape[0], step.node.shape
+    if any(each.stride > 1 for each in op.windows):
+        return
+    for name, axes, rounding in _algorithms(op.weight.shape[2:]):
+        tilings = [
+            Tiling(len(each.out_of), min(window.dilation, output))
+            for each, window, output in zip(axes, op.windows, outputs, strict=True)
+        ]
+        writes, points = tiled(tilings, outputs), prod(len(each.into) for each in axes)
+        gathered = prod(each.into.shape[1] for each in axes)
+        count, weights = writes.blocks, points * channels * filters
+        work = Work(
+            macs=count * (weights + points * (gathered * channels + writes.block * filters)),
+            values=count * ((gathered + points) * channels + (points + writes.block) * filters),
+            nodes=10,
+            weights=weights,
+        )
+        stored = 4 * points * (gathered + writes.block + prod(op.weight.shape[2:]))
+        idle = ceil_div(count * batch, _COLUMNS) * _COLUMNS / batch - count
+        ways: list[tuple[str, Product, int, Work]] = []
+        if count * batch >= filters / 8:
+            ways.append(("", tiles_first, 1, work.plus(Work(weights=2 * weights))))
+        if count * batch <= filters:
+            transposing = Work(idle * weights, step.node.size + count * points * channels / 2)
+            reordering = Work(values=points * count * (channels + filters), nodes=2)
+            ways.append((", weights first", weights_first, 1, work.plus(transposing)))
+            ways.append((", grouped", grouped, 1, work.plus(reordering)))
+        strip_bytes = max(_STRIP_BYTES, 4 * weights)
+        strips = min(4 * batch * count * points * max(channels, filters) // strip_bytes, count)
+        if strips > 2:
+            values = work.values * IN_CACHE + step.node.size
+            ways.append(
+                (
+                    ", in strips",
+                    tiles_first,
+                    strips,
+                    Work(work.macs, values, 10 * strips, 3 * weights * strips),
+                )
+            )
+        for suffix, multiply, strips, total in ways:
+            lower = partial(_lower, axes, tilings, reads, multiply, strips)
+            yield Form(f"{name} on rows{suffix}", reads, writes, total, lower, rounding, stored)
+
+
+def _algorithms(kernel: tuple[int, ...]) -> Iterator[tuple[str, list[Transforms], int]]:
+    """Each with its name, and with the number of points that its rounding grows with."""
+    tiles = {
+        tuple(size if taps > 1 else 1 for size, taps in zip(tile, kernel, strict=True))
+        for tile in _TILES[len(kernel)]
+    }
+    for tile in sorted(tiles):
+        axes = list(map(Algorithm, tile, kernel))
+        if max(tile) > 1 and all(each.is_stable for each in axes):
+            name = f"Winograd {'×'.join(map(str, tile))}"
+            yield name, [each.transforms for each in axes], prod(each.products for each in axes)
+    if len(kernel) == 1 and kernel[0] in _LONG_KERNELS:
+        for size in (each * (kernel[0] - 1) for each in _OVERLAPS):
+            yield f"Fourier {size}", [fourier(size, kernel[0])], 1
+
+
+def _lower(
+    axes: list[Transforms],
+    tilings: list[Tiling],
+    reads: Rows,
+    multiply: Product,
+    strips: int,
+    emit: Emitter,
+    step: Step,
+    inputs: list[Any],
+    weights: Weights,
+) -> str:
+    op, sizes, outputs = convolution_of(step), step.inputs[0].shape[1:], step.node.shape[1:]
+    filters, writes = Filters(emit, step, weights), tiled(tilings, outputs)
+    into = reduce(np.kron, [each.into for each in axes])
+    # One more place in each tile, always zero, provides the rows of zeros.
+    out_of = np.pad(reduce(np.kron, [each.out_of for each in axes]), [(0, 1), (0, 0)])
+    matrices = Matrices(filters, [each.taps for each in axes], out_of)
+    wanted = [
+        [tiling.origins(output), Level(-window.before, each.into.shape[1], window.dilation)]
+        for each, window, tiling, output in zip(axes, op.windows, tilings, outputs, strict=True)
+    ]
+    index = reads.locate(emit, sizes, wanted)
+
+    def strip(number: int) -> str:
+        start, stop = (writes.blocks * each // strips for each in (number, number + 1))
+        x = emit("Gather", inputs[0], emit("Slice", index, [start], [stop]), axis=1)
+        x = multiply(emit, emit("MatMul", into, x), matrices)
+        return writes._replace(blocks=stop - start).shifted(
+            emit, x, filters.channels[0], filters.bias
+        )
+
+    return emit("Concat", *map(strip, range(strips)), axis=1) if strips > 1 else strip(0)

@@ -1,0 +1,1 @@
+"""Reading a spec: YAML with positions, expressions, the layer kinds and their expansion."""

@@ -1,0 +1,1 @@
+"""Expanding a spec's layers, blocks and names into a graph."""

@@ -1,0 +1,64 @@
+"""Adding one built-in layer to the graph."""
+
+from convspec.diagnostics import SpecError, error
+from convspec.diagnostics.wording import count, quoted, shape_text
+from convspec.graph import Node, Scope
+from convspec.language.expansion import references
+from convspec.language.expansion.context import Context, known
+from convspec.language.expansion.items import Item
+from convspec.language.expansion.names import Frame
+from convspec.language.expressions import UnknownError
+from convspec.language.kinds.base import Layer, Site
+from convspec.language.kinds.joining import Join
+
+
+def apply(
+    context: Context, layer: Layer, item: Item, frame: Frame, scope: Scope, source: Node | None
+) -> Node:
+    def like(path: str) -> Node:
+        node = known(references.find(frame, item, "like", path)[0].tensor)
+        _check_dtype(node, "like")
+        return node
+
+    scope.options = vars(layer)
+    if path := scope.options.get("like"):
+        like(path)
+    joins = isinstance(layer, Join)
+    scope.inputs = (
+        references.operands(context, scope.options["of"], item, frame, scope)
+        if joins
+        else (known(source),)
+    )
+    for node in scope.inputs:
+        _check_dtype(node, item.kind)
+    _check_rank(item, scope.inputs[0])
+    try:
+        return layer.expand(Site(context.builder, scope, scope.inputs, like))
+    except SpecError:
+        # The channels of a flattened tensor mean nothing once a size before it has failed.
+        if any(node.broken and node.dims[0].formulas for node in scope.inputs):
+            raise UnknownError from None
+        raise
+
+
+def _check_rank(item: Item, source: Node) -> None:
+    """A flat tensor passes for `1d`, as it does for PyTorch's `BatchNorm1d`."""
+    if item.rank not in (None, len(source.spatial) or 1):
+        axes = count(item.rank or 0, "spatial axis", "spatial axes")
+        message = (
+            f"{quoted(item.key.text)} needs {axes}, but its input is {shape_text(source.shape)}"
+        )
+        raise error("wrong-rank", message, "shapes are channels first, with no batch axis")
+
+
+def _check_dtype(node: Node, reader: str) -> None:
+    if node.is_tokens and reader != "embedding":
+        raise error(
+            "wrong-dtype",
+            f"`{reader}` cannot read int64 tokens",
+            "put an `embedding` first",
+            option=reader,
+        )
+    if reader == "embedding" and not node.is_tokens:
+        help = "declare the input as `{shape: […], dtype: int64}`, and put the embedding first"
+        raise error("wrong-dtype", "`embedding` needs int64 tokens", help)

@@ -1,0 +1,257 @@
+"""Reading each written layer once: its kind and keys, before any value is evaluated."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from convspec.diagnostics import Diagnostic, Span, SpecError, error
+from convspec.diagnostics.wording import choices, did_you_mean, past_limit, quoted
+from convspec.language import yaml_mistakes
+from convspec.language.document import Document, check_name, check_variable_name, named_entries
+from convspec.language.foreign import foreign_kind_help
+from convspec.language.kinds import KINDS
+from convspec.language.kinds.base import Layer
+from convspec.language.kinds.joining import Join
+from convspec.language.models import Placement
+from convspec.language.options import Entries, Entry, collect, missing_option
+from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold, is_null, read_word
+from convspec.language.values import mentions
+from convspec.support import limits
+
+_BUILT_IN = {fold(kind): kind for kind in KINDS}
+
+
+@dataclass(eq=False, repr=False)
+class Block:
+    """`args` maps each name to its default, or to None if it is required."""
+
+    name: str
+    args: dict[str, Tree | None]
+    inputs: tuple[str, ...]
+    complete: bool
+    inline: bool
+    items: "list[Item]" = field(default_factory=list)
+
+
+@dataclass(eq=False, repr=False)
+class Item:
+    """A layer as written. If its kind is unknown it has neither `layer` nor `block`."""
+
+    tree: Tree
+    key: Scalar
+    kind: str = ""
+    layer: type[Layer] | None = None
+    block: Block | None = None
+    rank: int | None = None
+    placement: Entries = field(default_factory=dict)
+    options: Entries = field(default_factory=dict)
+    children: "list[Item] | None" = None
+    complete: bool = False
+    inline: bool = False
+    #: Validated options, kept where they hold no expression.
+    constants: dict[type, Any] = field(default_factory=dict)
+
+    @cached_property
+    def spans(self) -> dict[str, Span]:
+        return {key: entry.span for key, entry in (self.placement | self.options).items()}
+
+    @cached_property
+    def uses_index(self) -> set[str]:
+        """The options of every layer whose values use `$i`."""
+        return {key for key, entry in self.placement.items() if mentions(entry.value, r"\$i\b")}
+
+
+class ItemReader:
+    def __init__(self, document: Document) -> None:
+        self.problems = document.problems
+        self.blocks: dict[str, Block] = {}
+        self.items: list[Item] = []
+        bodies = [self._declare(key, tree) for key, tree in document.named("blocks")]
+        for block, body in bodies:
+            block.items = self.read_list(body)
+        self.layers = self.read_list(document.entries.get("layers"))
+
+    def _declare(self, key: Scalar, tree: Tree) -> tuple[Block, Entry | None]:
+        owner = f"the block {quoted(key.text)}"
+        entries, complete = collect(
+            tree, ["args", "inputs", "inline", "layers"], owner, self.problems
+        )
+        if complete and "layers" not in entries:
+            self.problems.append(missing_option(key, "layers"))
+        before = len(self.problems)
+        args = self._read_args(entries.get("args"))
+        inputs = self._read_inputs(entries.get("inputs"))
+        inline = self._read_inline(entries.get("inline"))
+        block = Block(
+            key.text,
+            args,
+            inputs,
+            complete and "layers" in entries and len(self.problems) == before,
+            inline,
+        )
+        if twin := self.blocks.get(fold(key.text)):
+            message = f"the blocks {quoted(twin.name)} and {quoted(key.text)} have the same name"
+            note = "letter case, `_` and `-` do not count in a kind"
+            self.problems.append(Diagnostic("duplicate-name", message, None, key.span, (note,)))
+        self.blocks.setdefault(fold(key.text), block)
+        return block, entries.get("layers")
+
+    def _read_args(self, entry: Entry | None) -> dict[str, Tree | None]:
+        args: dict[str, Tree | None] = {}
+        taken = set(Placement.readers())
+        for key, default in named_entries(entry, self.problems):
+            try:
+                check_variable_name(key)
+                if fold(key.text) in taken:
+                    message = f"{quoted(key.text)} is already an option of this block"
+                    note = f"every layer takes {choices(Placement.readers(), 'and')}"
+                    raise error("duplicate-name", message, "rename the arg", key.span, notes=[note])
+                taken.add(fold(key.text))
+                args[key.text] = None if is_null(default) else default
+            except SpecError as problem:
+                self.problems += problem.diagnostics
+        return args
+
+    def _read_inputs(self, entry: Entry | None) -> tuple[str, ...]:
+        if entry is None:
+            return ("input",)
+        written = entry.value.items if isinstance(entry.value, Sequence) else [entry.value]
+        names = [each for each in written if isinstance(each, Scalar)]
+        if not written or len({name.text for name in names}) != len(written):
+            message = "a block's `inputs` must be a list of different names"
+            self.problems.append(Diagnostic("bad-structure", message, span=entry.span))
+        for position, name in enumerate(names):
+            if position or name.text != "input":
+                check_name(name, self.problems)
+        return tuple(name.text for name in names)
+
+    def _read_inline(self, entry: Entry | None) -> bool:
+        """It decides the names of weights, so it is a plain flag and never an expression."""
+        value = entry and isinstance(entry.value, Scalar) and read_word(entry.value.text)
+        if entry and not isinstance(value, bool):
+            self.problems.append(
+                Diagnostic("bad-value", "`inline` must be true or false", span=entry.span)
+            )
+        return value is True
+
+    def read_list(self, entry: Entry | None) -> list[Item]:
+        if entry is None:
+            return []
+        if not isinstance(entry.value, Sequence):
+            help = "start each layer with `- `, as in `- relu`"
+            self.problems.append(
+                Diagnostic("bad-structure", "`layers` must be a list", help, entry.span)
+            )
+            return [Item(entry.value, entry.key)]
+        return [self._read_item(tree) for tree in entry.value.items]
+
+    def _read_item(self, tree: Tree) -> Item:
+        entries: list[tuple[Scalar, Tree | None]] = []
+        if isinstance(tree, Mapping):
+            entries += tree.entries
+        elif isinstance(tree, Scalar) and not tree.is_null:
+            entries.append((tree, None))
+        if not entries:
+            help = "write `kind`, `kind: VALUE` or `kind: {options}`"
+            self.problems.append(
+                Diagnostic("bad-structure", "this is not a layer", help, tree.span)
+            )
+            return Item(tree, Scalar("", True, tree.span))
+        item = Item(tree, entries[0][0])
+        if len(entries) > 1:
+            self._refuse_level_options(item, entries)
+            return item
+        self.items.append(item)
+        if len(self.items) > limits.LAYERS:
+            raise past_limit("the number of layers", limits.LAYERS, tree.span)
+        self._resolve_kind(item)
+        self._read_options(item, entries[0][1])
+        return item
+
+    def _refuse_level_options(self, item: Item, entries: list[tuple[Scalar, Tree | None]]) -> None:
+        """Keeps the name, wherever it was put, so that later layers can still refer to it."""
+        kind, stray = entries[0][0], entries[1][0]
+        message = f"{quoted(stray.text)} is level with {quoted(kind.text)}, not under it"
+        help = f"indent the options under the kind, or write `{kind.text}: {{{stray.text}: …}}`"
+        if fold(stray.text) in self.blocks or fold(stray.text) in _BUILT_IN:
+            help += "\nif it is a layer of its own, start it with `- `"
+        self.problems.append(Diagnostic("bad-structure", message, help, stray.span))
+        inner = entries[0][1].entries if isinstance(entries[0][1], Mapping) else []
+        for key, value in [*entries, *inner]:
+            if fold(key.text) == "name" and value:
+                item.placement["name"] = Entry(key, value)
+
+    def _resolve_kind(self, item: Item) -> None:
+        folded = fold(item.key.text)
+        if block := self.blocks.get(folded):
+            item.kind, item.block = block.name, block
+            return
+        if folded not in _BUILT_IN and (suffix := re.fullmatch(r"(.+)([123])d", folded)):
+            folded, item.rank = suffix[1], int(suffix[2])
+        if folded in _BUILT_IN:
+            item.kind = _BUILT_IN[folded]
+            item.layer = KINDS[item.kind]
+        elif len(self.problems) <= limits.REPORTED_ERRORS:
+            known = [*KINDS, *(block.name for block in self.blocks.values())]
+            help = foreign_kind_help(folded) or did_you_mean(item.key.text, known)
+            message = f"there is no layer kind or block {quoted(item.key.text)}"
+            self.problems.append(
+                yaml_mistakes.missing_space(item.key.text, item.key.span)
+                or Diagnostic(
+                    "unknown-kind", message, help or "define it under `blocks`", item.key.span
+                )
+            )
+
+    def _read_options(self, item: Item, value: Tree | None) -> None:
+        own = list(item.block.args if item.block else item.layer.readers() if item.layer else [])
+        main = item.layer.main if item.layer else next(iter(own), None)
+        item.complete = bool(item.layer or (item.block and item.block.complete))
+        problems = self.problems if item.complete else []
+        entries: Entries = {}
+        if isinstance(value, Mapping):
+            entries, complete = collect(
+                value, [*own, *Placement.readers()], quoted(item.key.text), problems
+            )
+            item.complete &= complete
+        elif value and not is_null(value):
+            if main:
+                entries = {main: Entry(item.key, value)}
+            else:
+                self._refuse_main_value(item, value, own, problems)
+        for key, entry in entries.items():
+            (item.options if key in own else item.placement)[key] = entry
+        if item.layer is Join and (source := item.placement.pop("from", None)):
+            message = f"{quoted(item.key.text)} takes no `from`"
+            help = f"list every operand, as in `{item.kind}: [first, second]`"
+            self.problems.append(Diagnostic("conflicting-options", message, help, source.key.span))
+            item.complete = False
+        if item.kind == "sequence" and item.layer:
+            if item.complete and "layers" not in item.options:
+                self.problems.append(missing_option(item.key, "layers"))
+                item.complete = False
+            item.children = self.read_list(item.options.pop("layers", None))
+            item.inline = self._read_inline(item.options.pop("inline", None))
+        item.inline |= bool(item.block and item.block.inline)
+        for key in ("name", "share") * item.inline:
+            if refused := item.placement.pop(key, None):
+                message = f"an inline list has no path of its own, so it takes no `{key}`"
+                self.problems.append(
+                    Diagnostic("conflicting-options", message, span=refused.key.span)
+                )
+
+    @staticmethod
+    def _refuse_main_value(
+        item: Item, value: Tree, own: list[str], problems: list[Diagnostic]
+    ) -> None:
+        item.complete = False
+        options = ", ".join(f"{key}: …" for key in own[:2])
+        help = (
+            f"write `{item.key.text}: {{{options}}}`" if own else f"write `- {item.key.text}` alone"
+        )
+        problems.append(
+            (isinstance(value, Scalar) and yaml_mistakes.missing_space(value.text, value.span))
+            or Diagnostic(
+                "bad-structure", f"{quoted(item.key.text)} takes no bare value", help, value.span
+            )
+        )

@@ -1,0 +1,103 @@
+"""The JSON Schema of a spec, generated from the models. It serves completion in editors, and
+spells each name one way; `check` is the judge."""
+
+import inspect
+import json
+from typing import Any
+
+from convspec.language.fields import Schema
+from convspec.language.kinds import KINDS
+from convspec.language.kinds.base import Layer
+from convspec.language.models import Budget, Expect, Header, Input, Placement
+from convspec.language.options import Options
+
+SCHEMA_FILE = "convspec.schema.json"
+_LAYERS: Schema = {"$ref": "#/$defs/layers"}
+_INPUT: Schema = {"$ref": "#/$defs/input"}
+
+
+def schema() -> dict[str, Any]:
+    placement = _properties(Placement)
+    common = {key: {"$ref": f"#/$defs/{key}-option"} for key in placement}
+    classes = {layer.__name__: _layer(layer, common) for layer in KINDS.values()}
+    kinds = {kind: {"$ref": f"#/$defs/{layer.__name__}"} for kind, layer in KINDS.items()}
+    bare = [kind for kind, layer in KINDS.items() if not layer.examples[kind][1]]
+    item = {
+        "anyOf": [
+            {"enum": bare},
+            {"type": "string", "description": "A block, or a kind with all its defaults."},
+            {"type": "object", "minProperties": 1, "maxProperties": 1, "properties": kinds},
+        ]
+    }
+    block = {
+        "args": {"type": "object", "description": "Each arg's default; `null` makes it required."},
+        "inputs": {
+            "type": "array",
+            "description": "The names of the tensors that the block reads.",
+        },
+        "inline": {
+            "type": "boolean",
+            "description": "Give its layers their places in the list that uses it.",
+        },
+        "layers": _LAYERS,
+    }
+    structure = {
+        "input": _INPUT,
+        "inputs": {
+            "type": "object",
+            "additionalProperties": _INPUT,
+            "description": "Several inputs, by name.",
+        },
+        "vars": {"type": "object", "description": "Values for `$name`; `--set` overrides them."},
+        "blocks": {
+            "type": "object",
+            "additionalProperties": _closed(block) | {"required": ["layers"]},
+        },
+        "layers": _LAYERS,
+        "expect": _model(Expect),
+        "budget": _model(Budget),
+    }
+    definitions = {
+        "layers": {"type": "array", "items": item},
+        "input": {"anyOf": [_model(Input), _properties(Input)["shape"]]},
+        **{f"{key}-option": value for key, value in placement.items()},
+        **classes,
+    }
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "convspec",
+        **_closed(_properties(Header) | structure),
+        "required": ["layers"],
+        "$defs": definitions,
+    }
+
+
+def schema_text() -> str:
+    return json.dumps(schema(), indent=1) + "\n"
+
+
+def description(model: type[Options]) -> str:
+    return " ".join((inspect.getdoc(model) or "").split())
+
+
+def _layer(layer: type[Layer], common: Schema) -> Schema:
+    own = _properties(layer)
+    own |= {"layers": _LAYERS} if "layers" in own else {}
+    forms = [_closed(own | common), {"type": "null"}, *([own[layer.main]] if layer.main else [])]
+    return {"description": description(layer), "anyOf": forms}
+
+
+def _model(model: type[Options]) -> Schema:
+    return _closed(_properties(model)) | {"description": description(model)}
+
+
+def _properties(model: type[Options]) -> Schema:
+    generated = model.model_json_schema()["properties"]
+    return {
+        key: {"description": each["description"], "anyOf": each["anyOf"]}
+        for key, each in generated.items()
+    }
+
+
+def _closed(properties: Schema) -> Schema:
+    return {"type": "object", "properties": properties, "additionalProperties": False}

@@ -1,0 +1,41 @@
+"""The files that a spec names."""
+
+import os
+from pathlib import Path
+
+from convspec.diagnostics import Span, error
+from convspec.language.document import Document
+from convspec.support.files import PathLike
+
+
+class SpecFiles:
+    """`folder` is where the spec's own paths start."""
+
+    def __init__(self, document: Document, folder: Path) -> None:
+        self._entries = document.entries
+        self._folder = folder
+        header = document.header
+        weights, labels = (header.weights, header.labels) if header else (None, None)
+        on_hub = weights and weights.startswith("hf://")
+        self.weights: PathLike | None = weights if on_hub else self._path(weights)
+        self.labels = self._path(labels)
+
+    def span(self, key: str | None = None) -> Span:
+        """Where that file is named, or else where the layers start."""
+        return self._entries[key].span if key in self._entries else self._entries["layers"].key.span
+
+    def refuse_private_labels(self) -> None:
+        """Labels go into the model, so a stranger's spec must not be able to pick just any file."""
+        folder, path = self._folder.resolve(), Path(os.path.realpath(self.labels or ""))
+        inside = path.is_relative_to(folder)
+        visible = inside and not any(
+            part.startswith(".") for part in path.relative_to(folder).parts
+        )
+        if not visible and path.suffix.lower() != ".txt":
+            message = "a spec's labels must be a .txt file, or a visible file in the spec's folder"
+            raise error(
+                "bad-labels", message, "to use this file all the same, pass it with `--labels`"
+            )
+
+    def _path(self, written: str | None) -> Path | None:
+        return self._folder / os.path.expanduser(written) if written else None

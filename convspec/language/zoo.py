@@ -1,0 +1,43 @@
+"""Starting a new spec from one in the zoo."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from convspec.diagnostics import error
+from convspec.diagnostics.wording import choices, did_you_mean, quoted
+from convspec.language.schema import SCHEMA_FILE, schema_text
+from convspec.support.files import PathLike, check_output, write_text
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+def zoo() -> dict[str, Path]:
+    """A wheel carries the examples inside the package; a checkout has them beside it."""
+    folder = (
+        _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKAGE.parent / "examples"
+    )
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def new(name: PathLike, *, like: str = "cifar10", force: bool = False) -> Path:
+    """Write NAME.yaml, and beside it the JSON Schema that its first line points editors to."""
+    examples = zoo()
+    if like not in examples:
+        help = did_you_mean(like, examples) or f"it has {choices(examples, 'and', most=40)}"
+        raise error("unknown-name", f"the zoo has no network {quoted(like)}", help)
+    text = os.fspath(name)
+    path = check_output(
+        text if text.lower().endswith((".yaml", ".yml")) else f"{text}.yaml", replace=force
+    )
+    plain = re.fullmatch(r"\w[\w-]*", path.stem) and path.stem.lower() != "null"
+    spec = examples[like].read_text("utf-8")
+    # The example's own files and figures would not hold for the network that it becomes.
+    spec = re.sub(r"(?m)^(# yaml-language-server|weights|labels|expect):.*\n", "", spec)
+    spec = re.sub(
+        r"(?m)^name:.*$", lambda _: f"name: {path.stem if plain else json.dumps(path.stem)}", spec
+    )
+    write_text(path.with_name(SCHEMA_FILE), schema_text())
+    write_text(path, f"# yaml-language-server: $schema={SCHEMA_FILE}\n{spec}")
+    return path

@@ -1,1 +1,0 @@
-"""Reading a spec: YAML with positions, expressions, and the models of the file."""

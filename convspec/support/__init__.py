@@ -1,0 +1,1 @@
+"""Plumbing that every part uses: files, memory, limits, optional packages and progress bars."""
