@@ -16,18 +16,18 @@ from convspec.diagnostics.wording import choices
 from convspec.support import extras
 from convspec.support.capacity import need_memory
 from convspec.support.files import PathLike
+from convspec.weights import hub
 
 WeightsSource: TypeAlias = PathLike | Mapping[str, Any]
 _WRAPPERS = ("state_dict", "model_state_dict", "model", "net")
-_HUB = re.compile(r"hf://(?P<repo>[\w.-]+/[\w.-]+)(@(?P<revision>[^/]+))?(/(?P<file>.+))?")
 
 
 def read(source: WeightsSource) -> dict[str, Any]:
     """The tensors as saved, taken out of a training checkpoint if they are in one."""
     found: Any = source
     if isinstance(source, str | os.PathLike):
-        name = os.fspath(source)
-        found = _read_file(_download(name) if name.startswith("hf://") else Path(name))
+        address = hub.address_of(source)
+        found = _read_file(hub.fetch_weights(address) if address else Path(source))
     while isinstance(found, Mapping) and (
         inner := [key for key in _WRAPPERS if isinstance(found.get(key), Mapping)]
     ):
@@ -103,21 +103,3 @@ def _inert_types() -> list[Any]:
     """What training scripts save beside the weights: their arguments, and NumPy's numbers."""
     dtypes = [type(np.dtype(name)) for name in ("float32", "float64", "int32", "int64")]
     return [argparse.Namespace, np.dtype, np.float64(0).__reduce__()[0], *dtypes]
-
-
-def _download(address: str) -> Path:
-    match = _HUB.fullmatch(address)
-    if not match:
-        help = "write hf://OWNER/REPO, or hf://OWNER/REPO@REVISION/FILE"
-        raise error("bad-weights", f"{address} is not the address of a model", help)
-    hub = extras.need("huggingface_hub", "hub", f"downloading {address}")
-    try:
-        return Path(
-            hub.hf_hub_download(
-                match["repo"], match["file"] or "model.safetensors", revision=match["revision"]
-            )
-        )
-    except Exception as problem:  # The client passes on the errors of its HTTP library.
-        raise error(
-            "bad-weights", f"cannot download {address}", notes=str(problem).splitlines()[:1]
-        ) from None

@@ -1,7 +1,5 @@
 """Weights as people save them."""
 
-import sys
-import types
 from argparse import Namespace
 
 import ml_dtypes
@@ -73,21 +71,6 @@ def test_a_pickle_never_runs(tmp_path):
     for name in ("w.pt", "w.npz"):
         assert errors_of(answer, tmp_path / name)[0].code == "bad-weights"
     assert not (tmp_path / "ran").exists()
-
-
-def test_the_hub_is_asked_for_the_named_file(tmp_path, monkeypatch):
-    save_file(SAVED, tmp_path / "w.safetensors")
-    asked = []
-
-    def download(*names, revision):
-        asked.append((*names, revision))
-        return tmp_path / "w.safetensors"
-
-    monkeypatch.setitem(
-        sys.modules, "huggingface_hub", types.SimpleNamespace(hf_hub_download=download)
-    )
-    assert answer("hf://me/net") == answer("hf://me/net@v2/a/b.safetensors") == [21.5, 42]
-    assert asked == [("me/net", "model.safetensors", None), ("me/net", "a/b.safetensors", "v2")]
 
 
 @pytest.mark.parametrize("suffix", [".safetensors", ".npz", ".pt", ".onnx"])
