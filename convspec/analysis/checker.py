@@ -8,18 +8,21 @@ from convspec.graph import Graph, Node
 from convspec.language import yaml_reader
 from convspec.language.document import Document, Overrides
 from convspec.language.expansion.assemble import Assembly, assemble
+from convspec.language.expansion.items import ItemReader
 from convspec.support import limits
 
 _MOST_FAILURES_TO_TRACE = 10
 
 
 class Checked(NamedTuple):
-    """`whole` is true when every layer expanded, even if the declared size then failed."""
+    """`whole` is true when every layer expanded, even if the declared size then failed.
+    `written` has the layers and blocks as they stand in the text."""
 
     document: Document
     graph: Graph
     diagnostics: list[Diagnostic]
     whole: bool
+    written: ItemReader
 
 
 def check(source: Source, overrides: Overrides) -> Checked:
@@ -35,8 +38,13 @@ def check(source: Source, overrides: Overrides) -> Checked:
     sound = whole and not failures
     if sound:
         found += expectations.unmet(assembly.graph, assembly.document)
-    found += failures + lints.warnings(assembly.graph, sound)
-    return Checked(assembly.document, assembly.graph, _in_order(found), whole)
+    warnings = lints.warnings(assembly.graph, sound)
+    if not whole:
+        from convspec.analysis.faults import blame
+
+        found = blame(assembly, found)
+    diagnostics = _in_order(found + failures + warnings)
+    return Checked(assembly.document, assembly.graph, diagnostics, whole, assembly.written)
 
 
 def _size_failures(assembly: Assembly) -> list[Diagnostic]:

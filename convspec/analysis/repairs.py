@@ -207,7 +207,9 @@ class Repairer:
 def _written(item: Item, changes: dict[str, Any], drop: tuple[str, ...] = ()) -> dict[str, Any]:
     entries = item.placement | item.options
     options = {key: to_data(entry.value) for key, entry in entries.items() if key not in drop}
-    return {item.key.text: options | changes}
+    options |= changes
+    main = item.layer.main if item.layer else None
+    return {item.key.text: options[main] if main and list(options) == [main] else options}
 
 
 def _shape(node: Node, chosen: dict[Axis, int]) -> list[InputAxis]:

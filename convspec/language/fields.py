@@ -232,6 +232,8 @@ INTEGER: Schema = {"type": "integer", "minimum": 1}
 NATURAL: Schema = {"type": "integer", "minimum": 0}
 NUMBER: Schema = {"type": "number"}
 TEXT: Schema = {"type": ["string", "number", "boolean"]}
+#: The path of a layer. Its format tells the language server to offer the names in sight.
+LAYER: Schema = TEXT | {"format": "layer"}
 _TIMES_TEXT: Schema = {"type": "string", "pattern": "^[0-9]+([x×][0-9]+)*$"}
 _PER_AXIS: Schema = {"anyOf": [*one_or_list(INTEGER)["anyOf"], _TIMES_TEXT]}
 _AMOUNTS: Schema = one_or_list(one_or_list(NATURAL))
@@ -249,8 +251,8 @@ INDICES = Reads(several(natural), one_or_list(NATURAL))
 REALS = Reads(several(lambda value: float(number(value))), one_or_list(NUMBER))
 POSITIVES = Reads(several(positive), one_or_list(NUMBER))
 NAME = Reads(name, TEXT, as_written=True)
-PATH = Reads(text, TEXT, as_written=True)
-PATHS = Reads(several(text, split=False), one_or_list(TEXT), as_written=True)
+PATH = Reads(text, LAYER, as_written=True)
+PATHS = Reads(several(text, split=False), one_or_list(LAYER), as_written=True)
 CODES = Reads(_codes, one_or_list({"enum": [*WARNING_CODES]}))
 AMOUNTS = Reads(_amounts, _AMOUNTS)
 PADDING = Reads(_padding, {"anyOf": [{"enum": [*get_args(PaddingWord)]}, *_AMOUNTS["anyOf"]]})

@@ -25,6 +25,7 @@ class Assembly(NamedTuple):
     graph: Graph
     problems: list[Diagnostic]
     items: dict[Span, Item]
+    written: ItemReader
 
 
 def assemble(tree: Tree, overrides: Overrides) -> Assembly:
@@ -55,7 +56,8 @@ def assemble(tree: Tree, overrides: Overrides) -> Assembly:
     description = (header and header.description) or ""
     graph = Graph(name, description, root, inputs, nodes, outputs, spare)
     problems += _unmet_expectations(context, set(nodes))
-    return Assembly(document, graph, problems, {item.key.span: item for item in reader.items})
+    items = {item.key.span: item for item in reader.items}
+    return Assembly(document, graph, problems, items, reader)
 
 
 def _start(document: Document, context: Context, root: Scope) -> tuple[Frame, dict[str, Node]]:

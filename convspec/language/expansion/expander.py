@@ -33,10 +33,12 @@ class Expander:
     def expand_list(self, items: list[Item], frame: Frame) -> None:
         for item in items:
             variables = ChainMap(frame.variables_here(), frame.variables)
+            start = frame.position
             if "repeat" in item.placement:
                 self._expand_repeated(item, frame, variables)
             else:
                 self._expand_copy(item, frame, variables)
+            item.uses.append(frame.scope.children[start:])
 
     def _expand_repeated(self, item: Item, frame: Frame, variables: ChainMap[str, Any]) -> None:
         scope = _new_scope(item, frame, "repeat")

@@ -7,6 +7,7 @@ from typing import Any
 
 from convspec.diagnostics import Diagnostic, Span, SpecError, error
 from convspec.diagnostics.wording import choices, did_you_mean, past_limit, quoted
+from convspec.graph import Scope
 from convspec.language import yaml_mistakes
 from convspec.language.document import Document, check_name, check_variable_name, named_entries
 from convspec.language.foreign import foreign_kind_help
@@ -27,6 +28,7 @@ class Block:
     """`args` maps each name to its default, or to None if it is required."""
 
     name: str
+    span: Span
     args: dict[str, Tree | None]
     inputs: tuple[str, ...]
     complete: bool
@@ -51,6 +53,8 @@ class Item:
     inline: bool = False
     #: Validated options, kept where they hold no expression.
     constants: dict[type, Any] = field(default_factory=dict)
+    #: For each time that its list was expanded, the scopes that it added there.
+    uses: list[list[Scope]] = field(default_factory=list)
 
     @cached_property
     def spans(self) -> dict[str, Span]:
@@ -85,6 +89,7 @@ class ItemReader:
         inline = self._read_inline(entries.get("inline"))
         block = Block(
             key.text,
+            key.span,
             args,
             inputs,
             complete and "layers" in entries and len(self.problems) == before,
