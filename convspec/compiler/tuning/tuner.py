@@ -17,12 +17,12 @@ from convspec.analysis import memory
 from convspec.backends.onnx.build import Settings
 from convspec.backends.onnx.model import Model
 from convspec.backends.onnx.steps import program
-from convspec.compiler.tuning.cache import Cache
 from convspec.compiler.tuning.form import Form, Layout
 from convspec.compiler.tuning.lowering import Built, build
 from convspec.compiler.tuning.planner import Plan, Planner, Prices, describe
 from convspec.compiler.tuning.prices import PriceList, seconds_per_mac
 from convspec.compiler.tuning.report import Tuning, choices
+from convspec.compiler.tuning.search.cache import Cache
 from convspec.compiler.tuning.steps import is_fixed, operands_of
 from convspec.graph import Graph, Node
 from convspec.runtime.comparing import TOLERANCE, difference
