@@ -17,13 +17,15 @@ from convspec.support.files import PathLike, check_output, write_text
 if TYPE_CHECKING:
     from convspec.analysis.sizes import Sizes
     from convspec.analysis.summary import Summary
-    from convspec.compiler.deployment import Compiled, Deployment, Precision, Target
+    from convspec.compiler.pipeline import Compiled
     from convspec.runtime.benching import Benchmark
     from convspec.runtime.engine import Provider
     from convspec.runtime.labels import Labels
     from convspec.runtime.results import Result
     from convspec.runtime.session import Session
+    from convspec.runtime.signature import Signature
     from convspec.runtime.verifying import Verification
+    from convspec.support.arrays import Array
     from convspec.weights.reading import WeightsSource
 
 Shape = str | Sequence[int | str]
@@ -58,7 +60,8 @@ def load(
 class Network:
     """Made by `load`. `weights` is a path, `hf://OWNER/REPO`, or a mapping of arrays or tensors,
     and, where a model is built or run, defaults to the spec's. `random_weights` uses ones made from
-    `seed` instead."""
+    `seed` instead. `keywords` are the fields of `compiler.options.Options`: `target`, `precision`,
+    `batch` and so on."""
 
     def __init__(self, source: Source, overrides: Overrides, path: Path | None) -> None:
         self.source = source
@@ -88,7 +91,7 @@ class Network:
         """The warnings, which `strict` raises. With `weights`, a checkpoint is matched too."""
         self._sound()
         if weights is not None:
-            self._deployment().weights(weights)
+            self._weights(weights)
         if strict and self.diagnostics:
             raise SpecError(self.diagnostics)
         return self.diagnostics
@@ -111,35 +114,23 @@ class Network:
         weights: "WeightsSource | None" = None,
         random_weights: bool = False,
         seed: int = 0,
-        target: "Target" = "portable",
-        batch: int | None = None,
-        opset: int | None = None,
-        precision: "Precision" = "float32",
         labels: "Labels | None" = None,
-        threads: int | None = None,
-        progress: bool = False,
+        **keywords: Any,
     ) -> "Compiled":
         """Write an ONNX model. `threads` is what `target="cpu"` tunes for."""
         from convspec.backends.onnx.saving import save
-        from convspec.compiler.deployment import Compiled
+        from convspec.compiler.options import Options
+        from convspec.compiler.pipeline import Compiled, compile_model
 
-        deployment = self._deployment()
+        graph, options = self.graph, Options(**keywords)
         path = check_output(output, self._sources(weights, labels))
         if path.is_file() and path.suffix.lower() not in (".onnx", ""):
             raise error(
                 "cannot-write", f"{path} exists, and is not a model", "end the name in .onnx"
             )
-        signature = deployment.signature(batch, labels)
-        arrays = deployment.weights(weights, random_weights, seed)
-        model, tuning = deployment.model(
-            arrays,
-            signature,
-            target,
-            opset=opset,
-            precision=precision,
-            threads=threads,
-            progress=progress,
-        )
+        signature = self._signature(options.batch, labels)
+        arrays = self._weights(weights, random_weights, seed)
+        model, tuning = compile_model(graph, arrays, signature, options)
         return Compiled(save(model, path), tuning)
 
     def session(
@@ -150,19 +141,19 @@ class Network:
         seed: int = 0,
         backend: Literal["onnxruntime", "numpy"] = "onnxruntime",
         provider: "Provider" = "cpu",
-        target: "Target" = "portable",
-        batch: int | None = None,
         dtype: str = "float32",
         labels: "Labels | None" = None,
-        threads: int | None = None,
-        progress: bool = False,
+        **keywords: Any,
     ) -> "Session":
         """A callable model. The NumPy back end also computes in `dtype="float64"`."""
-        deployment = self._deployment()
-        signature, sources = deployment.signature(batch, labels), self._sources(weights, labels)
-        arrays = deployment.weights(weights, random_weights, seed)
-        return deployment.session(
-            arrays, signature, sources, backend, provider, target, dtype, threads, progress
+        from convspec.compiler.options import Options
+        from convspec.compiler.sessions import new_session
+
+        options = Options(**keywords)
+        signature, sources = self._signature(options.batch, labels), self._sources(weights, labels)
+        arrays = self._weights(weights, random_weights, seed)
+        return new_session(
+            self.graph, arrays, signature, options, sources, backend, provider, dtype
         )
 
     def run(
@@ -200,55 +191,53 @@ class Network:
         onnx: PathLike | None = None,
         onnx_normalized: bool = False,
         provider: "Provider" = "cpu",
-        target: "Target" = "portable",
-        batch: int | None = None,
+        **keywords: Any,
     ) -> "Verification":
         """Compare `onnx`, or a fresh compile, with the reference. A difference is raised."""
+        from convspec.compiler.options import Options
+        from convspec.compiler.pipeline import compile_model
         from convspec.runtime.engine import check_provider
         from convspec.runtime.loading import on_disk
         from convspec.runtime.signature import Signature
         from convspec.runtime.verifying import Verifier
 
         check_provider(provider)
-        deployment = self._deployment()
-        arrays = deployment.weights(weights, random_weights, seed)
+        options = Options(**keywords)
+        arrays = self._weights(weights, random_weights, seed)
         if onnx is not None:
-            if batch or target != "portable":
+            if options != Options():
                 message = (
-                    f"a target or a batch applies to a fresh compile, and {onnx} is already "
-                    f"compiled"
+                    f"a target, a batch or a precision applies to a fresh compile, and {onnx} is "
+                    f"already compiled"
                 )
                 raise error("conflicting-options", message)
             return Verifier(self.graph, arrays, Path(onnx), provider, onnx_normalized).verify(seed)
-        with on_disk(
-            deployment.model(arrays, Signature.of_graph(self.graph, batch), target)[0]
-        ) as path:
+        signature = Signature.of_graph(self.graph, options.batch)
+        with on_disk(compile_model(self.graph, arrays, signature, options)[0]) as path:
             return Verifier(self.graph, arrays, path, provider, onnx_normalized).verify(seed)
 
     def bench(
         self,
         weights: "WeightsSource | None" = None,
         *,
-        batch: int | None = None,
-        threads: int | None = None,
         provider: "Provider" = "cpu",
-        target: "Target" = "portable",
         seconds: float = 2,
-        progress: bool = False,
+        **keywords: Any,
     ) -> "Benchmark":
         """Time the compiled model. Time does not depend on the weights, so random ones do."""
+        from convspec.compiler.options import Options
+        from convspec.compiler.pipeline import compile_model
         from convspec.runtime.benching import bench
         from convspec.runtime.engine import check_provider
         from convspec.runtime.loading import on_disk
         from convspec.runtime.signature import Signature
 
         check_provider(provider)
-        deployment, signature = self._deployment(), Signature.of_graph(self.graph, batch)
-        arrays = deployment.weights(weights, random=weights is None)
-        with on_disk(
-            deployment.model(arrays, signature, target, threads=threads, progress=progress)[0]
-        ) as path:
-            return bench(path, signature.batch, threads, provider, seconds)
+        options = Options(**keywords)
+        signature = Signature.of_graph(self.graph, options.batch)
+        arrays = self._weights(weights, random=weights is None)
+        with on_disk(compile_model(self.graph, arrays, signature, options)[0]) as path:
+            return bench(path, options.batch, options.threads, provider, seconds)
 
     def torch(self, output: PathLike | None = None, *, force: bool = False) -> str:
         """The source of a standalone `nn.Module`, class `Net`, also written to `output`."""
@@ -265,9 +254,7 @@ class Network:
         from convspec.backends.torch.module import live_module
 
         skip = [skip] if isinstance(skip, str) else skip
-        return live_module(
-            self.graph, {} if weights is None else self._deployment().weights(weights, skip=skip)
-        )
+        return live_module(self.graph, {} if weights is None else self._weights(weights, skip=skip))
 
     def draw(self, output: PathLike | None = None, *, depth: int | None = None) -> str:
         """The diagram as SVG, also written to `output`."""
@@ -292,9 +279,7 @@ class Network:
 
         path = None if output is None else check_output(output, self._sources(weights, image))
         wants_weights = self.ok and (image is not None or weights is not None or random_weights)
-        arrays = (
-            self._deployment().weights(weights, random_weights, seed) if wants_weights else None
-        )
+        arrays = self._weights(weights, random_weights, seed) if wants_weights else None
         html = report(
             self.source,
             self._checked,
@@ -319,10 +304,21 @@ class Network:
             raise SpecError(self.diagnostics)
         return self._checked
 
-    def _deployment(self) -> "Deployment":
-        from convspec.compiler.deployment import Deployment
+    def _weights(
+        self,
+        source: "WeightsSource | None",
+        random: bool = False,
+        seed: int = 0,
+        skip: Sequence[str] = (),
+    ) -> "dict[str, Array]":
+        from convspec.weights.choosing import weights_for
 
-        return Deployment(self._sound(), self._files(self._sound()))
+        return weights_for(self.graph, self._files(self._sound()), source, random, seed, skip)
+
+    def _signature(self, batch: int | None, labels: "Labels | None") -> "Signature":
+        from convspec.compiler.sessions import signature_of
+
+        return signature_of(self._sound(), self._files(self._sound()), batch, labels)
 
     def _files(self, checked: checker.Checked) -> SpecFiles:
         return SpecFiles(checked.document, self.path.parent if self.path else Path())

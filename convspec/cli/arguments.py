@@ -85,6 +85,16 @@ def weights_of(args: Namespace) -> dict[str, Any]:
     return {"weights": args.weights, "random_weights": args.random_weights, "seed": args.seed}
 
 
+def options_of(args: Namespace) -> dict[str, Any]:
+    """The compiler's options, from those of its flags that this command has."""
+    from dataclasses import fields
+
+    from convspec.compiler.options import Options
+
+    names = [field.name for field in fields(Options) if field.name in args]
+    return {name: getattr(args, name) for name in names} | {"progress": True}
+
+
 def load(args: Namespace, path: str | None = None, check: bool = True) -> "Network":
     """The spec with its overrides. If it is checked, its warnings are printed."""
     from convspec import network

@@ -57,8 +57,8 @@ def test_the_command_line_sees_a_cat(cat, convspec_cli):
 
 @pytest.mark.parametrize("form", ["Winograd 4×4", "Winograd 6×6 on rows"])
 def test_the_largest_tiles_keep_their_precision_on_a_real_photo(form, cat):
-    from convspec.backends.onnx.build import Settings
     from convspec.backends.onnx.steps import program
+    from convspec.compiler.options import Options
     from convspec.compiler.tuning.lowering import build
     from convspec.compiler.tuning.planner import Planner, Prices
     from convspec.runtime.loading import engine_for
@@ -76,6 +76,6 @@ def test_the_largest_tiles_keep_their_precision_on_a_real_photo(form, cat):
     photo = np.moveaxis(np.asarray(Image.open(cat), np.float32)[:224, 100:324] / 255, -1, 0)[
         None
     ].copy()
-    tuned = engine_for(build(net.graph, planner, plan, weights, Settings()).model)({"input": photo})
+    tuned = engine_for(build(net.graph, planner, plan, weights, Options()).model)({"input": photo})
     reference = convspec.load(net.path).session(weights, backend="numpy", dtype="float64")
     assert relative_error(tuned["output"], reference(photo)) < 1e-4

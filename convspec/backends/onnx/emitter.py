@@ -29,12 +29,12 @@ class Emitter:
     def __init__(
         self,
         opset: int = DEFAULT_OPSET,
-        half: bool = False,
+        precision: str = "float32",
         reserved: Sequence[str] = (),
         batch: int | None = None,
     ) -> None:
         self.opset = opset
-        self.half = half
+        self.precision = precision
         self.batch = batch
         self.layer = ""
         self.nodes: list[Emitted] = []
@@ -99,7 +99,8 @@ class Emitter:
     def weight(self, array: Array, name: str) -> str:
         """A learned tensor. In half precision it is stored so, unless it is out of range, and the
         runtime widens it once, when it loads the model."""
-        if self.half and array.ndim > 1 and _HALF_RANGE[0] <= np.abs(array).max() <= _HALF_RANGE[1]:
+        is_half = self.precision == "float16" and array.ndim > 1
+        if is_half and _HALF_RANGE[0] <= np.abs(array).max() <= _HALF_RANGE[1]:
             return self.cast(self.constant(array.astype(np.float16), name), "float32")
         return self.constant(array, name)
 

@@ -34,8 +34,6 @@ def finish(
     graph: Graph,
     names: Mapping[Node, str],
     outputs: Mapping[str, Node],
-    batch: int | None,
-    metadata: Mapping[str, str],
 ) -> Model:
     """Name each result after its layer, and store its shape. `names` holds the nodes whose
     tensors exist in the model as they do in the graph."""
@@ -48,16 +46,15 @@ def finish(
         if name not in final:
             last = node is node.scope.nodes[-1] and node.scope.kind != "input"
             final[name] = emit.new_name(node.scope.path) if last else name
-            inner.append(_described(final[name], node, batch))
+            inner.append(_described(final[name], node, emit.batch))
     model = assemble(
         emit,
-        [_described(name, node, batch) for name, node in graph.inputs.items()],
-        [_described(name, node, batch) for name, node in outputs.items()],
+        [_described(name, node, emit.batch) for name, node in graph.inputs.items()],
+        [_described(name, node, emit.batch) for name, node in outputs.items()],
         final,
     )
     model.proto.graph.name, model.proto.doc_string = graph.name or "network", graph.description
     model.proto.graph.value_info.extend(inner)
-    helper.set_model_props(model.proto, dict(metadata))
     return model
 
 

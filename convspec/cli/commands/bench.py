@@ -20,14 +20,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    options = {key: getattr(args, key) for key in ("batch", "threads", "provider", "seconds")}
     if arguments.is_model(args, "weights", "random_weights", "target"):
         from convspec.runtime.benching import bench
 
-        result = bench(Path(args.spec), **options)
+        result = bench(Path(args.spec), args.batch, args.threads, args.provider, args.seconds)
     else:
         result = arguments.load(args).bench(
-            args.weights, target=args.target, progress=True, **options
+            args.weights, provider=args.provider, seconds=args.seconds, **arguments.options_of(args)
         )
     if args.json:
         console.say_json(result.to_json())

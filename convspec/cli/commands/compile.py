@@ -21,12 +21,5 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    options = {
-        key: getattr(args, key)
-        for key in ("target", "batch", "threads", "opset", "precision", "labels")
-    }
-    console.say(
-        arguments.load(args).compile(
-            args.output, **arguments.weights_of(args), **options, progress=True
-        )
-    )
+    keywords = arguments.weights_of(args) | arguments.options_of(args)
+    console.say(arguments.load(args).compile(args.output, labels=args.labels, **keywords))

@@ -71,14 +71,11 @@ def run(args: Namespace) -> int:
 
 def _session(args: Namespace) -> "Session":
     if not arguments.is_model(args, "weights", "random_weights", "backend", "target"):
-        options = {
-            key: getattr(args, key)
-            for key in ("backend", "provider", "target", "threads", "labels")
-        }
-        batch = args.batch if args.target == "cpu" else None
-        return arguments.load(args).session(
-            **arguments.weights_of(args), **options, batch=batch, progress=True
-        )
+        keywords = {key: getattr(args, key) for key in ("backend", "provider", "labels")}
+        keywords |= arguments.weights_of(args) | arguments.options_of(args)
+        # Here `--batch` is how many samples run at once, which only a tuned model is fixed to.
+        keywords["batch"] = args.batch if args.target == "cpu" else None
+        return arguments.load(args).session(**keywords)
     from convspec.runtime.session import open_model
 
     return open_model(

@@ -20,8 +20,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    options = {
-        key: getattr(args, key)
-        for key in ("onnx", "onnx_normalized", "provider", "target", "batch")
-    }
-    console.say(arguments.load(args).verify(**arguments.weights_of(args), **options))
+    keywords = {key: getattr(args, key) for key in ("onnx", "onnx_normalized", "provider")}
+    keywords |= arguments.weights_of(args) | arguments.options_of(args)
+    console.say(arguments.load(args).verify(**keywords))

@@ -3,8 +3,9 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from convspec.backends.onnx.build import Settings
 from convspec.backends.onnx.model import Model, finish
+from convspec.compiler.options import Options
+from convspec.compiler.portable import emitter_for
 from convspec.compiler.tuning.conversion import convert
 from convspec.compiler.tuning.form import Form, Layout
 from convspec.compiler.tuning.planner import Plan, Planner
@@ -39,10 +40,8 @@ class Built(NamedTuple):
     causes: list[Hashable]
 
 
-def build(
-    graph: Graph, planner: Planner, plan: Plan, weights: Weights, settings: Settings
-) -> Built:
-    emit = settings.emitter(graph)
+def build(graph: Graph, planner: Planner, plan: Plan, weights: Weights, options: Options) -> Built:
+    emit = emitter_for(graph, options)
     values: dict[Node, dict[Layout, Any]] = {}
     actions: list[Lowered | Converted] = []
     causes: list[Hashable] = []
@@ -68,6 +67,6 @@ def build(
         emit.layer = node.scope.path
         held(node, None)
     plain = {node: each[None] for node, each in values.items() if None in each}
-    model = finish(emit, graph, plain, planner.outputs, settings.batch, settings.metadata)
+    model = finish(emit, graph, plain, planner.outputs)
     causes.extend([len(actions) - 1] * (len(emit.nodes) - len(causes)))
     return Built(model, actions, causes)

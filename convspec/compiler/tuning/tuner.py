@@ -7,6 +7,7 @@ that ran fastest is then raced against the portable model, and kept only if it w
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from statistics import median
 from typing import Any, NamedTuple
@@ -14,9 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convspec.analysis import memory
-from convspec.backends.onnx.build import Settings
 from convspec.backends.onnx.model import Model
 from convspec.backends.onnx.steps import program
+from convspec.compiler.options import Options
 from convspec.compiler.tuning.form import Form, Layout
 from convspec.compiler.tuning.lowering import Built, build
 from convspec.compiler.tuning.planner import Plan, Planner, Prices, describe
@@ -68,18 +69,15 @@ class _Trial(NamedTuple):
     kernels: int
 
 
-def tuned_model(
-    graph: Graph, weights: Weights, settings: Settings, threads: int | None, progress: bool
-) -> tuple[Model, Tuning]:
-    return _Tuner(graph, weights, settings, threads).tune(progress)
+def tuned_model(graph: Graph, weights: Weights, options: Options) -> tuple[Model, Tuning]:
+    return _Tuner(graph, weights, options).tune(options.progress)
 
 
 class _Tuner:
-    def __init__(
-        self, graph: Graph, weights: Weights, settings: Settings, threads: int | None
-    ) -> None:
-        self.graph, self.weights, self.settings, self.threads = graph, weights, settings, threads
-        self.batch = settings.batch or 1
+    def __init__(self, graph: Graph, weights: Weights, options: Options) -> None:
+        self.graph, self.weights, self.options = graph, weights, options
+        self.threads = options.threads
+        self.batch = options.batch or 1
         self.planner = Planner(program(graph), self.batch)
         self.direct = self.planner.direct
         self.portable = self._build(self.direct)
@@ -105,7 +103,7 @@ class _Tuner:
             (describe(step), [number[each] for each in step.inputs]) for _, step, *_ in places
         ]
         outputs = [number[node] for node in self.planner.outputs.values()]
-        cache = Cache(structure, outputs, self.settings._replace(metadata={}), self.threads)
+        cache = Cache(structure, outputs, replace(self.options, progress=False))
         if (entry := cache.read()) and (recalled := self._recall(entry)):
             return recalled
         best, portable_seconds = self._search(progress)
@@ -224,7 +222,7 @@ class _Tuner:
         )
 
     def _build(self, plan: Plan) -> Built:
-        return build(self.graph, self.planner, plan, self.weights, self.settings)
+        return build(self.graph, self.planner, plan, self.weights, self.options)
 
     def _error(self, outputs: Mapping[str, Array]) -> float:
         return max(difference(outputs[name], value) for name, value in self.expected.items())

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import convspec
 from convspec.backends.numpy import Interpreter
 from convspec.backends.onnx import saving
-from convspec.backends.onnx.build import Settings
 from convspec.backends.onnx.steps import program
+from convspec.compiler.options import Options
 from convspec.compiler.tuning import slicing
 from convspec.compiler.tuning.form import PORTABLE
 from convspec.compiler.tuning.lowering import build
@@ -27,15 +27,15 @@ from convspec.weights.initialise import random_inputs, random_weights
 from tests.support import network, relative_error
 
 
-def lowered(net, price, settings=Settings()):  # noqa: B008
+def lowered(net, price, options=Options()):  # noqa: B008
     """The plan that these prices lead to, after checking its model against the reference."""
     graph, weights = net.graph, random_weights(net.graph)
-    planner = Planner(program(graph), settings.batch or 1)
+    planner = Planner(program(graph), options.batch or 1)
     plan = planner.cheapest(Prices(price, lambda *_: 0.01))
-    model = build(graph, planner, plan, weights, settings).model
+    model = build(graph, planner, plan, weights, options).model
     onnx.checker.check_model(b"".join(saving.pieces(model)), full_check=True)
     assert {node.domain for node in model.proto.graph.node} == {""}
-    feeds = random_inputs(graph, settings.batch or 2, np.random.default_rng(7))
+    feeds = random_inputs(graph, options.batch or 2, np.random.default_rng(7))
     actual = engine_for(model, threads=1)(feeds)
     for name, expected in Interpreter(graph, weights, np.float64)(feeds).items():
         assert relative_error(actual[name], expected) < 1e-4
@@ -200,7 +200,7 @@ def test_against_pytorch_directly():
     assert len(forms) > 8
     for form in forms:
         engine = engine_for(
-            build(net.graph, planner, [first, (place, form)], weights, Settings()).model
+            build(net.graph, planner, [first, (place, form)], weights, Options()).model
         )
         assert relative_error(engine({"input": x})["output"], expected) < 1e-4
         assert relative_error(engine({"input": x[::-1].copy()})["output"], expected) > 0.1
@@ -304,7 +304,7 @@ def test_random_plans_on_random_networks(spec, seed, batch, opset):
         )
 
     with mock.patch.object(slicing, "_CACHE_BYTES", generator.choice([0, 2**14, 2**30])):
-        lowered(net, price, Settings(batch, opset))
+        lowered(net, price, Options(batch=batch, opset=opset))
 
 
 def test_a_large_batch_runs_in_slices(monkeypatch):
@@ -313,7 +313,7 @@ def test_a_large_batch_runs_in_slices(monkeypatch):
         f"{each}{slicing.SUFFIX}" for each in ("Winograd 4×1", "on each phase", "pool of phases")
     ]
     net = network([32, 12, 10], conv(activation="relu"), {"max_pool": 2}, "flatten")
-    assert lowered(net, favouring(*names), Settings(4))[1:4] == names
+    assert lowered(net, favouring(*names), Options(batch=4))[1:4] == names
     assert not any(slicing.SUFFIX in name for name in lowered(net, favouring(*names)))
 
 
@@ -321,7 +321,7 @@ def test_upsampled_phases_survive_the_joining_of_slices(monkeypatch):
     monkeypatch.setattr(slicing, "_CACHE_BYTES", 0)
     names = ["Winograd 2×1", f"repeated phases{slicing.SUFFIX}", "polyphase with upsampling"]
     net = network([32, 6, 5], conv(), {"upsample": 2}, conv(5))
-    assert lowered(net, favouring(*names), Settings(2))[1:] == names
+    assert lowered(net, favouring(*names), Options(batch=2))[1:] == names
 
 
 def test_a_large_map_runs_in_strips(monkeypatch):
@@ -344,7 +344,7 @@ def test_the_file_does_not_grow_with_the_input(name, layer):
         planner = Planner(program(graph), 1)
         plan = planner.cheapest(Prices(favouring(name), lambda *_: 0.01))
         assert plan[-1][1].name == name
-        return build(graph, planner, plan, random_weights(graph), Settings()).model.size
+        return build(graph, planner, plan, random_weights(graph), Options()).model.size
 
     assert size(48_017) < size(4_001) + 1000
     assert name in lowered(network([32, 4_001], layer), favouring(name))

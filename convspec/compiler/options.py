@@ -1,0 +1,43 @@
+"""The choices that decide which model is made from a network."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from convspec.backends.onnx.emitter import DEFAULT_OPSET, OPSETS
+from convspec.diagnostics import error
+from convspec.diagnostics.wording import choices
+from convspec.language.fields import optional_count
+
+Target = Literal["portable", "cpu"]
+Precision = Literal["float32", "float16"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each field is a keyword of `Network`'s methods, and the flag of the same name."""
+
+    target: Target = "portable"
+    #: How the weights are stored.
+    precision: Precision = "float32"
+    #: With none, the batch axis is dynamic.
+    batch: int | None = None
+    opset: int = DEFAULT_OPSET
+    #: To tune for and to run on. With none, all cores.
+    threads: int | None = None
+    progress: bool = field(default=False, compare=False)
+
+    def __post_init__(self) -> None:
+        need_one_of("target", self.target, get_args(Target))
+        need_one_of("precision", self.precision, get_args(Precision))
+        if self.opset is not None and self.opset not in OPSETS:
+            raise error("bad-value", f"the opset is {OPSETS[0]} to {OPSETS[-1]}, not {self.opset}")
+        # Callers also pass NumPy's integers, and None for the default opset.
+        object.__setattr__(self, "opset", int(self.opset or DEFAULT_OPSET))
+        object.__setattr__(self, "batch", optional_count(self.batch, "batch"))
+        object.__setattr__(self, "threads", optional_count(self.threads, "number of threads"))
+
+
+def need_one_of(what: str, value: str, allowed: Sequence[str]) -> None:
+    if value not in allowed:
+        raise error("bad-value", f"the {what} is {choices(allowed)}, not `{value}`")
