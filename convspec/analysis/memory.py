@@ -33,4 +33,4 @@ def training_bytes(graph: Graph, batch: int) -> int:
 
 
 def _bytes(node: Node) -> int:
-    return node.size * (8 if node.is_tokens else 4)
+    return node.size * (8 if node.dtype == "int64" else 4)

@@ -217,7 +217,7 @@ def _shape(node: Node, chosen: dict[Axis, int]) -> list[InputAxis]:
     spatial = [
         InputAxis(chosen.get(axis, axis.size), axis.name if axis.dynamic else None) for axis in axes
     ]
-    return spatial if node.is_tokens else [InputAxis(node.shape[0]), *spatial]
+    return spatial if node.dtype == "int64" else [InputAxis(node.shape[0]), *spatial]
 
 
 def _failures(graph: Graph) -> list[Node]:

@@ -8,6 +8,8 @@ from convspec.graph.parameter import Parameter, Role
 from convspec.graph.rules import Rules, values
 from convspec.support import limits
 
+_INPUTS = {"nothing": (0,), "size": (1,), "one": (1,), "one_and_size": (1, 2)}
+
 
 class Builder:
     def __init__(self) -> None:
@@ -16,8 +18,9 @@ class Builder:
         self.parameters: dict[str, Parameter] = {}
 
     def add(self, scope: Scope, op: ops.Op, *inputs: Node) -> Node:
+        assert op.reads == "all" or len(inputs) in _INPUTS[op.reads], f"{op} reads {op.reads}"
         rules = Rules()
-        if inputs and _needs_fixed_channels(op):
+        if op.needs_fixed_channels:
             rules.fixed(inputs[0].dims[0])
         dims = op.dims([node.dims for node in inputs], rules)
         after_failure = any(node.broken for node in inputs)
@@ -56,14 +59,6 @@ def check_shares_all(scope: Scope, shared: Scope) -> None:
     if unused := sorted(theirs - ours):
         message = f"cannot share `{shared.path}`: this layer has no use for `{unused[0]}`"
         raise error("share-mismatch", message, option="share")
-
-
-def _needs_fixed_channels(op: ops.Op) -> bool:
-    if isinstance(op, ops.Affine):
-        return len(op.scale) > 1 or len(op.shift) > 1
-    return isinstance(op, ops.Conv | ops.ConvTranspose) or (
-        not isinstance(op, ops.Embedding) and bool(op.parameters)
-    )
 
 
 def _check_limits(node: Node) -> None:

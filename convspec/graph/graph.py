@@ -10,8 +10,10 @@ from convspec.arithmetic.formula import Axis
 from convspec.arithmetic.size import Condition
 from convspec.diagnostics import Call, Diagnostic, Span
 from convspec.graph import ops
+from convspec.graph.ops.base import DType
 from convspec.graph.parameter import FixedFilter, Parameter
 from convspec.graph.rules import Dims
+from convspec.graph.space import GLOBAL, Along, Space
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -79,7 +81,8 @@ class Scope:
         span = diagnostic.span or self.option_spans.get(diagnostic.option or "", self.span)
         calls: list[Call] = []
         for scope in self.lineage():
-            calls += [Call(scope.kind, scope.span)] * (scope.is_block and scope is not self)
+            if scope.is_block and scope is not self:
+                calls.append(Call(scope.kind, scope.span))
             calls += scope.inlined_from
         return diagnostic._replace(span=span, calls=tuple(calls), layer=self.path or None)
 
@@ -102,17 +105,44 @@ class Node:
     broken: bool = False
 
     @property
+    def dtype(self) -> DType:
+        return self.op.dtype
+
+    @property
     def is_tokens(self) -> bool:
-        return isinstance(self.op, ops.Input) and self.op.dtype == "int64"
+        return self.dtype == "int64"
 
     @property
     def spatial(self) -> Dims:
-        return self.dims if self.is_tokens else self.dims[1:]
+        """Tokens have no channels."""
+        return self.dims if self.op.dtype == "int64" else self.dims[1:]
+
+    @property
+    def spatial_shape(self) -> tuple[int, ...]:
+        return self.shape if self.op.dtype == "int64" else self.shape[1:]
 
     @property
     def operands(self) -> "tuple[Node, ...]":
-        """The inputs whose values are read. A `like` input gives only its size."""
-        return self.inputs if isinstance(self.op, ops.Elementwise | ops.Concat) else self.inputs[:1]
+        """The inputs whose values are read. Any other gives only its size."""
+        if self.op.reads == "size":
+            return ()
+        return self.inputs if self.op.reads == "all" else self.inputs[:1]
+
+    def space(self, axis: int, operand: int = 0) -> Space:
+        """How the op reads a spatial axis, from 0, of one of its operands."""
+        inputs, result = [each.spatial_shape for each in self.inputs], self.spatial_shape
+        if inputs and len(inputs[operand]) != len(result):
+            return GLOBAL
+        return self.op.space(Along(axis, operand, inputs, result))
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether each position reads only its own, in every input."""
+        return all(
+            self.space(axis, operand).kind == "pointwise"
+            for operand, source in enumerate(self.inputs)
+            for axis in range(max(len(source.spatial), len(self.spatial)))
+        )
 
     @property
     def weight(self) -> Parameter | FixedFilter | None:
@@ -130,6 +160,12 @@ class Node:
     def macs(self) -> int:
         return self.op.macs(self.inputs[0].shape, self.shape) if self.inputs else 0
 
+    def __repr__(self) -> str:
+        from convspec.graph.dump import node_text
+
+        names = {each: f"%{each.scope.path}" for each in self.inputs}
+        return f"%{self.scope.path}: {node_text(self, names)}"
+
 
 @dataclass(eq=False, repr=False)
 class Graph:
@@ -143,6 +179,11 @@ class Graph:
     nodes: list[Node]
     outputs: dict[str, Node]
     spare: dict[str, Parameter]
+
+    def __str__(self) -> str:
+        from convspec.graph.dump import graph_text
+
+        return graph_text(self)
 
     @cached_property
     def owners(self) -> dict[Parameter, Node]:

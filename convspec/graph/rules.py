@@ -58,6 +58,13 @@ def need_spatial(dims: Dims) -> None:
         raise error("wrong-rank", message, "move it before the flatten, or `reshape` first")
 
 
+def need_axis(axis: int, dims: Dims, option: str = "axis") -> None:
+    if axis >= len(dims):
+        message = f"there is no axis {axis} in a tensor of {dims_text(dims)}"
+        help = "axes count from 0, the channels; there is no batch axis"
+        raise error("wrong-rank", message, help, option=option)
+
+
 def need_divisible(channels: int, parts: int, what: str, option: str) -> None:
     if channels % parts:
         divisors = [each for each in range(1, min(channels, 4096) + 1) if channels % each == 0]

@@ -84,7 +84,7 @@ class Box:
 
 
 def _channels(node: Node) -> int:
-    return 1 if node.is_tokens else node.shape[0]
+    return 1 if node.dtype == "int64" else node.shape[0]
 
 
 def _sides(node: Node | None, scale: Scale) -> tuple[float, float, float]:

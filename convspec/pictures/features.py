@@ -53,7 +53,7 @@ def feature_maps(
     """The image as the network gets it, as a URL, and a figure for each wanted tensor."""
     need_memory(2 * peak_activation_bytes(graph), "this run")
     inputs = {
-        name: read_image(path, Port(node.shape, "int64" if node.is_tokens else "float32"))[0][None]
+        name: read_image(path, Port(node.shape, node.dtype))[0][None]
         for name, node in graph.inputs.items()
     }
     figures = {

@@ -115,7 +115,7 @@ class Signature(NamedTuple):
 
 def _port(graph: Graph, node: Node) -> Port:
     shape = tuple(size.formulas[0].axis.name if size.dynamic else size.value for size in node.dims)
-    return Port(shape, "int64", graph.vocabulary(node)) if node.is_tokens else Port(shape)
+    return Port(shape, "int64", graph.vocabulary(node)) if node.dtype == "int64" else Port(shape)
 
 
 def _last_activation(node: Node) -> str | None:

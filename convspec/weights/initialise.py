@@ -46,7 +46,7 @@ def random_inputs(
                 for size in node.dims
             ),
         )
-        if node.is_tokens:
+        if node.dtype == "int64":
             inputs[name] = generator.integers(0, graph.vocabulary(node) or 1, shape)
             continue
         inputs[name] = generator.standard_normal(shape, np.float32)

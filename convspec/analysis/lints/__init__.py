@@ -36,7 +36,7 @@ def warnings(graph: Graph, sound: bool) -> list[Diagnostic]:
 def _odd_inputs(graph: Graph) -> Iterator[Finding]:
     for node in graph.inputs.values():
         shape = node.shape
-        if not node.is_tokens and len(shape) == 2 and shape[0] >= 1000 and shape[1] <= 2:
+        if node.dtype != "int64" and len(shape) == 2 and shape[0] >= 1000 and shape[1] <= 2:
             help = f"put the channels first: `{list(shape[::-1])}`"
             yield (
                 node,
@@ -47,7 +47,7 @@ def _odd_inputs(graph: Graph) -> Iterator[Finding]:
                     option="shape",
                 ),
             )
-        if node.is_tokens or len(shape) < 3:
+        if node.dtype == "int64" or len(shape) < 3:
             continue
         if (
             shape[-1] in _COLOURS

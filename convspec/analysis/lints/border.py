@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from convspec.diagnostics import Diagnostic
 from convspec.diagnostics.wording import cell_noun, count, listing
-from convspec.graph import Graph, Node, ops
+from convspec.graph import Graph, Node
 
 
 class _Unread(NamedTuple):
@@ -18,9 +18,9 @@ class _Unread(NamedTuple):
 def dropped_border(graph: Graph) -> Iterator[tuple[Node, Diagnostic]]:
     unread = {node: [_Unread()] * len(node.spatial) for node in graph.outputs.values()}
     for node in reversed(graph.live):
-        for source in node.operands if node in unread else ():
+        for operand, source in enumerate(node.operands if node in unread else ()):
             here = [
-                _unread_in(source, node, axis, unread[node]) for axis in range(len(source.spatial))
+                _unread_in(node, operand, axis, unread[node]) for axis in range(len(source.spatial))
             ]
             unread[source] = [
                 min(pair, key=lambda each: each.cells)
@@ -39,19 +39,13 @@ def dropped_border(graph: Graph) -> Iterator[tuple[Node, Diagnostic]]:
             yield cause, Diagnostic("dropped-border", message, help, notes=(note,))
 
 
-def _unread_in(source: Node, node: Node, axis: int, unread: list[_Unread]) -> _Unread:
+def _unread_in(node: Node, operand: int, axis: int, unread: list[_Unread]) -> _Unread:
     """Any op not known to leave cells is taken to read all, so that the warning is never false."""
-    op, size = node.op, source.spatial[axis].value
-    if isinstance(op, ops.Pool) or (
-        isinstance(op, ops.Conv) and op.padding_mode in ("zeros", "replicate")
-    ):
-        cells = op.windows[axis].dropped(size, node.shape[axis + 1] - unread[axis].cells)
-        return _Unread(cells, unread[axis].cause or node) if cells else _Unread()
-    if isinstance(op, ops.Pad) and op.mode == "zeros":
-        return unread[axis]._replace(cells=max(unread[axis].cells - op.amounts[axis][1], 0))
-    local = node.dims is source.dims or isinstance(
-        op, ops.Elementwise | ops.Concat | ops.Slice | ops.Embedding
-    )
-    if local and not isinstance(op, ops.GroupNorm) and node.spatial[axis].value == size:
+    space = node.space(axis, operand)
+    if space.kind == "pointwise":
         return unread[axis]
-    return _Unread()
+    if not space.window or space.mirrors:
+        return _Unread()
+    needed = node.spatial_shape[axis] - unread[axis].cells
+    cells = space.window.dropped(node.inputs[operand].spatial_shape[axis], needed)
+    return _Unread(cells, unread[axis].cause or node) if cells else _Unread()

@@ -5,7 +5,7 @@ from math import gcd
 from typing import NamedTuple
 
 from convspec.diagnostics import Diagnostic
-from convspec.graph import Graph, Node, ops
+from convspec.graph import Graph, Node
 
 
 class _Dilated(NamedTuple):
@@ -59,13 +59,11 @@ def _joined(runs: list[_Dilated]) -> _Dilated:
 
 def _after(node: Node, axis: int, run: _Dilated) -> _Dilated | None:
     """The run once it has passed this node, or None where the resolution changes."""
-    if axis >= len(node.spatial) or isinstance(
-        node.op, ops.AdaptivePool | ops.Resize | ops.ConvTranspose
-    ):
+    if axis >= len(node.spatial) or node.op.family == "upsampling":
         return None
-    if not isinstance(node.op, ops.Conv | ops.Pool):
-        return run
-    window = node.op.windows[axis]
+    space = node.space(axis)
+    if not (window := space.window):
+        return None if node.op.family == "pooling" and space.kind != "pointwise" else run
     if window.stride > 1:
         return None
     if window.kernel == 1:

@@ -40,7 +40,7 @@ class Interpreter:
         for node in self.graph.live:
             if isinstance(node.op, ops.Input):
                 values[node] = inputs[node.op.name].astype(
-                    np.int64 if node.is_tokens else self.dtype, copy=False
+                    np.int64 if node.dtype == "int64" else self.dtype, copy=False
                 )
             else:
                 operands = [values[source] for source in node.inputs]

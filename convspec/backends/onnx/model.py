@@ -104,6 +104,6 @@ def _described(name: str, node: Node, batch: int | None) -> onnx.ValueInfoProto:
     shape: list[int | str | None] = [batch or "batch"]
     for axis, size in enumerate(node.dims):
         dynamic = [formula for formula in size.formulas if formula.axis.dynamic]
-        exact = len(dynamic) == 1 and (axis > 0 or node.is_tokens)
+        exact = len(dynamic) == 1 and (axis > 0 or node.dtype == "int64")
         shape.append(str(dynamic[0]) if exact else None if dynamic else size.value)
-    return tensor_info(name, shape, "int64" if node.is_tokens else "float32")
+    return tensor_info(name, shape, node.dtype)

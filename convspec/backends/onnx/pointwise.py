@@ -1,6 +1,5 @@
 """Activations and normalisations."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,39 +8,10 @@ from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.terms import Tensor, vector
 from convspec.graph import ops
 
-_ONE_NODE: dict[str, tuple[str, dict[str, Any]]] = {
-    "identity": ("Identity", {}),
-    "relu": ("Relu", {}),
-    "elu": ("Elu", {}),
-    "sigmoid": ("Sigmoid", {}),
-    "tanh": ("Tanh", {}),
-    "abs": ("Abs", {}),
-    "hard_sigmoid": ("HardSigmoid", {"alpha": 1 / 6, "beta": 0.5}),
-    "softmax": ("Softmax", {"axis": 1}),
-    "log_softmax": ("LogSoftmax", {"axis": 1}),
-}
-
 
 def activation(emit: Emitter, x: str, op: ops.Activation) -> str:
-    """Composite functions are spelt as runtimes expect to find them, so that they fuse."""
-    match op.function:
-        case "relu6":
-            return emit("Clip", x, 0.0, 6.0)
-        case "leaky_relu":
-            return emit("LeakyRelu", x, alpha=op.slope)
-        case "silu":
-            return emit("Mul", x, emit("Sigmoid", x))
-        case "hard_swish":
-            return emit("Mul", x, activation(emit, x, ops.Activation("hard_sigmoid")))
-        case "mish":
-            return emit("Mul", x, emit("Tanh", emit("Softplus", x)))
-        case "gelu":
-            gate = emit("Add", emit("Erf", emit("Div", x, math.sqrt(2))), 1.0)
-            return emit("Mul", emit("Mul", x, gate), 0.5)
-        case "l2_norm":
-            return emit("Div", x, emit("Max", emit.reduce("ReduceL2", x, [1]), 1e-12))
-    op_type, attributes = _ONE_NODE[op.function]
-    return emit(op_type, x, **attributes)
+    nodes = op.definition.onnx
+    return emit(nodes, x) if isinstance(nodes, str) else str(nodes(emit, x, *op.call_arguments))
 
 
 def group_norm(emit: Emitter, x: Tensor, op: ops.GroupNorm) -> str:

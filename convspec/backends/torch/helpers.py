@@ -95,8 +95,12 @@ class Abs(nn.Module):
 
 
 class L2Normalize(nn.Module):
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.dim = dim
+
     def forward(self, x: Tensor) -> Tensor:
-        return F.normalize(x, dim=1)
+        return F.normalize(x, dim=self.dim)
 
 
 class ChannelsFirst(nn.Module):

@@ -73,7 +73,8 @@ def _about_block(block: Class) -> list[str]:
 
 def _about_network(graph: Graph) -> list[str]:
     def described(name: str, node: Node) -> str:
-        return f"{name}[N, {', '.join(map(str, node.shape))}]{' of int64 tokens' * node.is_tokens}"
+        tokens = " of int64 tokens" if node.dtype == "int64" else ""
+        return f"{name}[N, {', '.join(map(str, node.shape))}]{tokens}"
 
     inputs, outputs = (
         listing(described(f"`{name}` " * (len(ports) > 1), node) for name, node in ports.items())

@@ -7,23 +7,6 @@ from convspec.backends.torch.calls import Call, Step, Value, borrowed, channels,
 from convspec.backends.torch.text import literal, rounded
 from convspec.graph import Node, ops
 
-_ACTIVATIONS = {
-    "relu": ("nn.ReLU", "F.relu({0})"),
-    "relu6": ("nn.ReLU6", "F.relu6({0})"),
-    "elu": ("nn.ELU", "F.elu({0})"),
-    "gelu": ("nn.GELU", "F.gelu({0})"),
-    "silu": ("nn.SiLU", "F.silu({0})"),
-    "mish": ("nn.Mish", "F.mish({0})"),
-    "hard_swish": ("nn.Hardswish", "F.hardswish({0})"),
-    "hard_sigmoid": ("nn.Hardsigmoid", "F.hardsigmoid({0})"),
-    "sigmoid": ("nn.Sigmoid", "torch.sigmoid({0})"),
-    "tanh": ("nn.Tanh", "torch.tanh({0})"),
-    "abs": ("Abs", "torch.abs({0})"),
-    "identity": ("nn.Identity", "{0}"),
-    "softmax": ("nn.Softmax", "F.softmax({0}, dim=1)"),
-    "log_softmax": ("nn.LogSoftmax", "F.log_softmax({0}, dim=1)"),
-    "l2_norm": ("L2Normalize", "F.normalize({0}, dim=1)"),
-}
 _LINEAR_MODES = {1: "linear", 2: "bilinear", 3: "trilinear"}
 #: Past this many operands a join is written as a list, which can be broken over lines.
 MOST_OPERANDS_IN_A_ROW = 3
@@ -140,10 +123,14 @@ def _move(source: int, destination: int) -> str:
 
 
 def _activation(op: ops.Activation) -> Step:
-    if op.function == "leaky_relu":
-        return Step(op.function, Call("nn.LeakyReLU", Value("slope", op.slope)))
-    callee, function = _ACTIVATIONS[op.function]
-    return Step(op.function, Call(callee, *[option("dim", 1)] * ("Softmax" in callee)), function)
+    definition = op.definition
+    given = zip(definition.arguments, op.arguments, strict=True)
+    options = [option(name, value, default) for (name, default), value in given]
+    if definition.has_axis:
+        options.append(option("dim", op.axis + 1))
+    written = ", ".join(filter(None, ["{0}", Call("", *options).text()[1:-1]]))
+    function = f"{definition.function}({written})" if definition.function else "{0}"
+    return Step(op.function, Call(definition.module, *options), function)
 
 
 def _resize(op: ops.Resize, rank: int) -> Step:

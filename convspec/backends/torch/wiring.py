@@ -47,7 +47,7 @@ class Wiring:
         steps: list[object] = [len(places)]
         for node in (node for inner in scope.walk() for node in inner.nodes if node in self.live):
             inputs = [places[each] for each in node.inputs]
-            steps.append((type(node.op), vars(node.op), node.shape[0], len(node.shape), inputs))
+            steps.append((node.op, node.shape[0], len(node.shape), inputs))
             places[node] = len(places)
         return [*steps, [places[each] for each in self.writes(scope)]]
 

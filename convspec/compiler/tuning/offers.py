@@ -18,7 +18,12 @@ def forms(step: Step, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]
     yield from portable
     yield from linear.forms(step)
     operands = operands_of(step)
-    if not operands or operands[0].is_tokens or not operands[0].spatial or not is_fixed(step):
+    if (
+        not operands
+        or operands[0].dtype == "int64"
+        or not operands[0].spatial
+        or not is_fixed(step)
+    ):
         return
     if not accumulates and any(each.shape[1:] != operands[0].shape[1:] for each in operands):
         return

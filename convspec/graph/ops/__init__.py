@@ -1,16 +1,15 @@
-"""The ops: frozen, each with its shape rule and its cost. Back ends compute nothing else."""
+"""The ops: frozen, each with its traits, its shape rule and its cost."""
 
 from typing import TypeAlias
 
+from convspec.graph.ops.activations import FUNCTIONS, Activation
 from convspec.graph.ops.joining import Concat, Elementwise
 from convspec.graph.ops.pointwise import (
-    Activation,
     Affine,
     BatchNorm,
     ChannelScale,
     Dropout,
     Embedding,
-    Function,
     GroupNorm,
     Input,
     LayerNorm,
@@ -41,9 +40,35 @@ Op: TypeAlias = (
 )  # fmt: skip
 
 __all__ = [
-    "Activation", "AdaptivePool", "Affine", "BatchNorm", "ChannelScale", "ChannelShuffle",
-    "Concat", "Conv", "ConvTranspose", "Crop", "Dropout", "Elementwise", "Embedding", "Flatten",
-    "Function", "GroupNorm", "Input", "LayerNorm", "Linear", "LocalResponseNorm", "Normalize",
-    "Op", "PRelu", "Pad", "PixelShuffle", "PixelUnshuffle", "Pool", "Reshape", "Resize", "Slice",
+    "FUNCTIONS",
+    "Activation",
+    "AdaptivePool",
+    "Affine",
+    "BatchNorm",
+    "ChannelScale",
+    "ChannelShuffle",
+    "Concat",
+    "Conv",
+    "ConvTranspose",
+    "Crop",
+    "Dropout",
+    "Elementwise",
+    "Embedding",
+    "Flatten",
+    "GroupNorm",
+    "Input",
+    "LayerNorm",
+    "Linear",
+    "LocalResponseNorm",
+    "Normalize",
+    "Op",
+    "PRelu",
+    "Pad",
+    "PixelShuffle",
+    "PixelUnshuffle",
+    "Pool",
+    "Reshape",
+    "Resize",
+    "Slice",
     "Windowed",
 ]  # fmt: skip

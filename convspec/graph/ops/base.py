@@ -1,35 +1,58 @@
-"""What every op has."""
+"""What every op must say about itself."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, dataclass_transform
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from convspec.graph.parameter import Parameter
 from convspec.graph.rules import Dims, Rules
+from convspec.graph.space import POINTWISE, Along, Space
+
+DType: TypeAlias = Literal["float32", "int64"]
+#: What an op takes from its inputs: it has none; only the size of its one input; the values of
+#: its one input; those, and the size of a second if there is one; or the values of all.
+Reads: TypeAlias = Literal["nothing", "size", "one", "one_and_size", "all"]
+Family: TypeAlias = Literal[
+    "input", "convolution", "upsampling", "pooling", "dense", "join", "activation",
+    "normalization", "shaping",
+]  # fmt: skip
 
 
-@dataclass_transform(frozen_default=True)
-class BaseOp:
-    """A frozen record of its annotated fields. An op keeps its input's shape unless it says so.
+@dataclass(frozen=True)
+class BaseOp(ABC):
+    """A trait that could be wrong by default has no default. A class attribute may state it."""
 
-    Dataclasses would compile several methods for each op, a tenth of the time that `check` takes.
-    """
+    @property
+    @abstractmethod
+    def reads(self) -> Reads: ...
 
-    def __init__(self, *values: Any, **named: Any) -> None:
-        vars(self).update(zip(type(self).__annotations__, values, strict=False), **named)
+    @property
+    @abstractmethod
+    def dtype(self) -> DType:
+        """The type of the result."""
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        raise AttributeError(f"ops are frozen: cannot set {name}")
+    @property
+    @abstractmethod
+    def family(self) -> Family: ...
 
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({vars(self)})"
+    @property
+    @abstractmethod
+    def keeps_zero(self) -> bool:
+        """Whether operands of zeros give zeros, whatever the weights."""
 
+    @abstractmethod
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         """The output's sizes. Raises for a fault that no input size could mend."""
-        return inputs[0]
 
-    def macs(self, source: tuple[int, ...], result: tuple[int, ...]) -> int:
-        """Multiply-accumulates for one sample, without the bias."""
-        return 0
+    @abstractmethod
+    def space(self, along: Along) -> Space:
+        """How the op reads one spatial axis of one operand."""
+
+    @property
+    def per_value(self) -> bool:
+        """Whether each value comes from the same channel and position alone."""
+        return False
 
     @property
     def passes_through(self) -> bool:
@@ -39,3 +62,29 @@ class BaseOp:
     @property
     def parameters(self) -> list[Parameter]:
         return [value for value in vars(self).values() if isinstance(value, Parameter)]
+
+    @property
+    def needs_fixed_channels(self) -> bool:
+        """Whether the input's channels must stay as declared when the input's size changes."""
+        return bool(self.parameters)
+
+    def macs(self, source: tuple[int, ...], result: tuple[int, ...]) -> int:
+        """Multiply-accumulates for one sample, without the bias. `source` is the first input."""
+        return 0
+
+
+class UnaryOp(BaseOp):
+    """Reads one tensor, and gives floats."""
+
+    reads = "one"
+    dtype = "float32"
+
+
+class PointwiseOp(UnaryOp):
+    """Keeps the shape, and reads each position alone."""
+
+    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
+        return inputs[0]
+
+    def space(self, along: Along) -> Space:
+        return POINTWISE

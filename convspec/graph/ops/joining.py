@@ -1,13 +1,16 @@
 """Ops where branches meet."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from convspec.arithmetic.reach import Reading
 from convspec.arithmetic.size import Condition, Size
 from convspec.diagnostics import SpecError, error
 from convspec.graph.ops.base import BaseOp
 from convspec.graph.rules import Dims, Rules, dims_text
+from convspec.graph.space import POINTWISE, Along, Space
 
 _SENTENCES = {
     "add": "cannot add {} and {}",
@@ -17,10 +20,17 @@ _SENTENCES = {
 }
 
 
+@dataclass(frozen=True)
 class Elementwise(BaseOp):
     """Applied from left to right. Only `mul` broadcasts."""
 
     operation: Literal["add", "sub", "mul"]
+
+    reads = "all"
+    dtype = "float32"
+    family = "join"
+    keeps_zero = True
+    per_value = True
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         result, *others = inputs
@@ -37,9 +47,22 @@ class Elementwise(BaseOp):
             result = tuple(sizes)
         return result
 
+    def space(self, along: Along) -> Space:
+        if along.size == along.output:
+            return POINTWISE
+        return Space("sized", Reading(1, 0, lambda _: range(1)))
 
+
+@dataclass(frozen=True)
 class Concat(BaseOp):
     """Joins channels."""
+
+    axis: int = 0
+
+    reads = "all"
+    dtype = "float32"
+    family = "join"
+    keeps_zero = True
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         first, *others = inputs
@@ -52,6 +75,9 @@ class Concat(BaseOp):
                 )
             channels += other[0]
         return (channels, *first[1:])
+
+    def space(self, along: Along) -> Space:
+        return POINTWISE
 
 
 def _growth(size: Size) -> tuple[object, ...]:

@@ -1,70 +1,103 @@
 """Ops that keep the spatial axes as they are."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from dataclasses import dataclass
+from typing import Literal
 
 from convspec.arithmetic.size import Size, product
 from convspec.diagnostics import error
-from convspec.graph.ops.base import BaseOp
+from convspec.graph.ops.base import BaseOp, DType, PointwiseOp, UnaryOp
 from convspec.graph.parameter import Parameter
 from convspec.graph.rules import Dims, Rules, dims_text, need_divisible, need_spatial
-
-Function: TypeAlias = Literal[
-    "relu", "relu6", "leaky_relu", "elu", "gelu", "silu", "mish", "hard_swish", "hard_sigmoid",
-    "sigmoid", "tanh", "abs", "identity", "softmax", "log_softmax", "l2_norm",
-]  # fmt: skip
+from convspec.graph.space import GLOBAL, POINTWISE, Along, Space
 
 
+@dataclass(frozen=True)
 class Input(BaseOp):
     name: str
     sizes: Dims
-    dtype: Literal["float32", "int64"]
+    holds: DType
+
+    reads = "nothing"
+    family = "input"
+    keeps_zero = False
+
+    @property
+    def dtype(self) -> DType:
+        return self.holds
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         return self.sizes
 
+    def space(self, along: Along) -> Space:
+        return POINTWISE
 
-class Normalize(BaseOp):
+
+@dataclass(frozen=True)
+class Normalize(PointwiseOp):
     """(x - mean) / std, with one value for all channels or one for each."""
 
     mean: tuple[float, ...]
     std: tuple[float, ...]
 
-
-class Activation(BaseOp):
-    function: Function
-    slope: float = 0.01
+    family = "normalization"
+    per_value = True
 
     @property
-    def passes_through(self) -> bool:
-        return self.function == "identity"
+    def keeps_zero(self) -> bool:
+        return not any(self.mean)
 
 
-class Affine(BaseOp):
+@dataclass(frozen=True)
+class Affine(PointwiseOp):
     """x * scale + shift, with one fixed value for all channels or one for each."""
 
     scale: tuple[float, ...]
     shift: tuple[float, ...]
 
+    family = "normalization"
+    per_value = True
 
-class ChannelScale(BaseOp):
+    @property
+    def keeps_zero(self) -> bool:
+        return not any(self.shift)
+
+    @property
+    def needs_fixed_channels(self) -> bool:
+        return len(self.scale) > 1 or len(self.shift) > 1
+
+
+@dataclass(frozen=True)
+class ChannelScale(PointwiseOp):
     weight: Parameter
 
+    family = "normalization"
+    per_value = True
+    keeps_zero = True
 
-class PRelu(BaseOp):
+
+@dataclass(frozen=True)
+class PRelu(PointwiseOp):
     weight: Parameter
 
+    family = "activation"
+    per_value = True
+    keeps_zero = True
 
-class Dropout(BaseOp):
+
+@dataclass(frozen=True)
+class Dropout(PointwiseOp):
     p: float
     mode: Literal["element", "channel", "sample"]
 
-    @property
-    def passes_through(self) -> bool:
-        return True
+    family = "activation"
+    per_value = True
+    keeps_zero = True
+    passes_through = True
 
 
-class BatchNorm(BaseOp):
+@dataclass(frozen=True)
+class BatchNorm(PointwiseOp):
     weight: Parameter | None
     bias: Parameter | None
     mean: Parameter
@@ -72,14 +105,25 @@ class BatchNorm(BaseOp):
     eps: float
     momentum: float
 
+    family = "normalization"
+    per_value = True
+    keeps_zero = False
 
-class GroupNorm(BaseOp):
+
+@dataclass(frozen=True)
+class GroupNorm(UnaryOp):
     """Instance normalisation is this with one group for each channel."""
 
     groups: int
     weight: Parameter | None
     bias: Parameter | None
     eps: float
+
+    family = "normalization"
+
+    @property
+    def keeps_zero(self) -> bool:
+        return self.bias is None
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         (source,) = inputs
@@ -93,24 +137,38 @@ class GroupNorm(BaseOp):
         )
         return source
 
+    def space(self, along: Along) -> Space:
+        return GLOBAL
 
-class LayerNorm(BaseOp):
+
+@dataclass(frozen=True)
+class LayerNorm(PointwiseOp):
     """Over the channels at each position."""
 
     weight: Parameter | None
     bias: Parameter | None
     eps: float
 
-    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
-        rules.fixed(inputs[0][0])
-        return inputs[0]
+    family = "normalization"
+    needs_fixed_channels = True
+
+    @property
+    def keeps_zero(self) -> bool:
+        return self.bias is None
 
 
-class LocalResponseNorm(BaseOp):
+@dataclass(frozen=True)
+class LocalResponseNorm(PointwiseOp):
     size: int
     alpha: float
     beta: float
     k: float
+
+    family = "normalization"
+
+    @property
+    def keeps_zero(self) -> bool:
+        return self.k > 0
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         need_spatial(inputs[0])
@@ -118,9 +176,16 @@ class LocalResponseNorm(BaseOp):
         return inputs[0]
 
 
-class Linear(BaseOp):
+@dataclass(frozen=True)
+class Linear(UnaryOp):
     weight: Parameter
     bias: Parameter | None
+
+    family = "dense"
+
+    @property
+    def keeps_zero(self) -> bool:
+        return self.bias is None
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         if len(inputs[0]) > 1:
@@ -132,9 +197,20 @@ class Linear(BaseOp):
     def macs(self, source: tuple[int, ...], result: tuple[int, ...]) -> int:
         return self.weight.size
 
+    def space(self, along: Along) -> Space:
+        return GLOBAL
 
-class Embedding(BaseOp):
+
+@dataclass(frozen=True)
+class Embedding(UnaryOp):
     weight: Parameter
+
+    family = "dense"
+    keeps_zero = False
+    needs_fixed_channels = False
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         return (Size(self.weight.shape[1]), *inputs[0])
+
+    def space(self, along: Along) -> Space:
+        return POINTWISE

@@ -1,27 +1,40 @@
 """Ops that move, add or drop values without a sliding window."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from math import prod
 from typing import Literal
 
+from convspec.arithmetic import reach
 from convspec.arithmetic.size import Size, product
-from convspec.arithmetic.window import PadMode, Window
+from convspec.arithmetic.window import PadMode, Window, crop_start
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import count, shape_text
-from convspec.graph.ops.base import BaseOp
+from convspec.graph.ops.base import BaseOp, UnaryOp
 from convspec.graph.rules import Dims, Rules, dims_text, need_divisible, need_spatial
+from convspec.graph.space import GLOBAL, POINTWISE, Along, Space, shifted, sliding
 
 SMALL_IMAGE = 128
 
 
-class Flatten(BaseOp):
+class Flatten(UnaryOp):
+    family = "shaping"
+    keeps_zero = True
+
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         return (product(inputs[0]),)
 
+    def space(self, along: Along) -> Space:
+        return GLOBAL
 
-class Reshape(BaseOp):
+
+@dataclass(frozen=True)
+class Reshape(UnaryOp):
     shape: tuple[int, ...]
+
+    family = "shaping"
+    keeps_zero = True
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         total, known = product(inputs[0]), abs(prod(self.shape))
@@ -36,11 +49,21 @@ class Reshape(BaseOp):
         rules.equal(total, free * known, explain)
         return tuple(free if size == -1 else Size(size) for size in self.shape)
 
+    def space(self, along: Along) -> Space:
+        return Space("sized") if along.inputs[0] == along.result else GLOBAL
 
-class Pad(BaseOp):
+
+@dataclass(frozen=True)
+class Pad(UnaryOp):
     amounts: tuple[tuple[int, int], ...]
     mode: PadMode
     value: float
+
+    family = "shaping"
+
+    @property
+    def keeps_zero(self) -> bool:
+        return self.value == 0
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         channels, *sizes = inputs[0]
@@ -49,11 +72,21 @@ class Pad(BaseOp):
             need_room_to_pad(size, window, self.mode, rules, "amount")
         return (channels, *map(Window.output, windows, sizes))
 
+    def space(self, along: Along) -> Space:
+        before, after = self.amounts[along.axis]
+        return sliding(Window(1, before=before, after=after), along.size, self.mode)
 
+
+@dataclass(frozen=True)
 class Crop(BaseOp):
     """Centred. With no `size`, a second input gives it."""
 
     size: tuple[int, ...] | None
+
+    reads = "one_and_size"
+    dtype = "float32"
+    family = "shaping"
+    keeps_zero = True
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         sizes, wanted = inputs[0][1:], _target(self.size, inputs)
@@ -63,7 +96,11 @@ class Crop(BaseOp):
             rules.at_least(size, target, lambda: error("input-too-small", message, option=option))
         return (inputs[0][0], *wanted)
 
+    def space(self, along: Along) -> Space:
+        return shifted(crop_start(along.size, along.output))
 
+
+@dataclass(frozen=True)
 class Resize(BaseOp):
     """With no `scale` and no `size`, a second input gives the size."""
 
@@ -71,6 +108,11 @@ class Resize(BaseOp):
     size: tuple[int, ...] | None
     mode: Literal["nearest", "linear"]
     align_corners: bool
+
+    reads = "one_and_size"
+    dtype = "float32"
+    family = "upsampling"
+    keeps_zero = True
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         channels, *sizes = inputs[0]
@@ -89,9 +131,29 @@ class Resize(BaseOp):
             )
         return (channels, *outputs)
 
+    def space(self, along: Along) -> Space:
+        size, output = along.size, along.output
+        if self.align_corners:
+            ratio = Fraction(size - 1, output - 1) if output > 1 else Fraction(0)
+            return Space("sized", reach.resampling(ratio, Fraction(0), True))
+        scale = as_ratio(self.scale[along.axis]) if self.scale else Fraction(output, size)
+        if self.mode == "nearest":
+            reading = reach.resampling(1 / scale, Fraction(0), False)
+        elif size != output:
+            reading = reach.resampling(1 / scale, (1 / scale - 1) / 2, True)
+        else:
+            reading = None
+        # At a fractional scale, float32 rounding moves the cells read as the position grows.
+        is_local = self.scale and (scale.denominator == 1 or scale.numerator == 1)
+        return Space("local" if is_local else "sized", reading)
 
-class PixelShuffle(BaseOp):
+
+@dataclass(frozen=True)
+class PixelShuffle(UnaryOp):
     factor: int
+
+    family = "upsampling"
+    keeps_zero = True
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         need_spatial(inputs[0])
@@ -99,9 +161,16 @@ class PixelShuffle(BaseOp):
         need_divisible(channels, cells, "channels", "factor")
         return (Size(channels // cells), *(size * self.factor for size in inputs[0][1:]))
 
+    def space(self, along: Along) -> Space:
+        return Space("local", reach.transposed(Window(self.factor, self.factor)))
 
-class PixelUnshuffle(BaseOp):
+
+@dataclass(frozen=True)
+class PixelUnshuffle(UnaryOp):
     factor: int
+
+    family = "shaping"
+    keeps_zero = True
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         need_spatial(inputs[0])
@@ -114,20 +183,35 @@ class PixelUnshuffle(BaseOp):
             )
         return (Size(channels * self.factor ** len(sizes)), *outputs)
 
+    def space(self, along: Along) -> Space:
+        return sliding(Window(self.factor, self.factor), along.size)
 
-class ChannelShuffle(BaseOp):
+
+@dataclass(frozen=True)
+class ChannelShuffle(UnaryOp):
     groups: int
+
+    family = "shaping"
+    keeps_zero = True
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         need_divisible(rules.fixed(inputs[0][0]), self.groups, "channels", "groups")
         return inputs[0]
 
+    def space(self, along: Along) -> Space:
+        return POINTWISE
 
-class Slice(BaseOp):
+
+@dataclass(frozen=True)
+class Slice(UnaryOp):
     """The channels from `start` up to `stop`."""
 
     start: int
     stop: int
+    axis: int = 0
+
+    family = "shaping"
+    keeps_zero = True
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         channels, *sizes = inputs[0]
@@ -136,6 +220,9 @@ class Slice(BaseOp):
             channels, self.stop, lambda: error("channel-mismatch", message, option="channels")
         )
         return (Size(self.stop - self.start), *sizes)
+
+    def space(self, along: Along) -> Space:
+        return POINTWISE
 
 
 def as_ratio(scale: float) -> Fraction:

@@ -1,21 +1,25 @@
 """Ops that slide a window over the spatial axes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from math import prod
 from typing import Literal
 
+from convspec.arithmetic import reach
 from convspec.arithmetic.size import Condition, Size
 from convspec.arithmetic.window import PadMode, Window
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import shape_text
-from convspec.graph.ops.base import BaseOp
+from convspec.graph.ops.base import BaseOp, UnaryOp
 from convspec.graph.ops.shaping import need_like_rank, need_room_to_pad
 from convspec.graph.parameter import FixedFilter, Parameter
 from convspec.graph.rules import Dims, Rules, dims_text, need_spatial
+from convspec.graph.space import GLOBAL, Along, Space, sliding
 
 
-class Conv(BaseOp):
+@dataclass(frozen=True)
+class Conv(UnaryOp):
     """The weight is [out, in / groups, *kernel]."""
 
     windows: tuple[Window, ...]
@@ -23,6 +27,13 @@ class Conv(BaseOp):
     weight: Parameter | FixedFilter
     bias: Parameter | None
     padding_mode: PadMode = "zeros"
+
+    family = "convolution"
+    needs_fixed_channels = True
+
+    @property
+    def keeps_zero(self) -> bool:
+        return self.bias is None
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         sizes = inputs[0][1:]
@@ -33,7 +44,11 @@ class Conv(BaseOp):
     def macs(self, source: tuple[int, ...], result: tuple[int, ...]) -> int:
         return prod(self.weight.shape) * prod(result[1:])
 
+    def space(self, along: Along) -> Space:
+        return sliding(self.windows[along.axis], along.size, self.padding_mode)
 
+
+@dataclass(frozen=True)
 class ConvTranspose(BaseOp):
     """The weight is [in, out / groups, *kernel]. A second input, if any, gives the output's size,
     and `output_padding` is then unused."""
@@ -43,6 +58,15 @@ class ConvTranspose(BaseOp):
     groups: int
     weight: Parameter | FixedFilter
     bias: Parameter | None
+
+    reads = "one_and_size"
+    dtype = "float32"
+    family = "upsampling"
+    needs_fixed_channels = True
+
+    @property
+    def keeps_zero(self) -> bool:
+        return self.bias is None
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         axes = zip(self.windows, inputs[0][1:], self.output_padding, strict=True)
@@ -69,13 +93,20 @@ class ConvTranspose(BaseOp):
     def macs(self, source: tuple[int, ...], result: tuple[int, ...]) -> int:
         return prod(self.weight.shape) * prod(source[1:])
 
+    def space(self, along: Along) -> Space:
+        return Space("local", reach.transposed(self.windows[along.axis]))
 
-class Pool(BaseOp):
+
+@dataclass(frozen=True)
+class Pool(UnaryOp):
     """A max pool pads with -inf. An average never counts the overhang of ceil mode."""
 
     reduce: Literal["max", "avg"]
     windows: tuple[Window, ...]
     count_include_pad: bool = True
+
+    family = "pooling"
+    keeps_zero = True
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         channels, *sizes = inputs[0]
@@ -93,16 +124,28 @@ class Pool(BaseOp):
                 )
         return result
 
+    def space(self, along: Along) -> Space:
+        return sliding(self.windows[along.axis], along.size)
 
-class AdaptivePool(BaseOp):
+
+@dataclass(frozen=True)
+class AdaptivePool(UnaryOp):
     """A global pool is this with every size 1."""
 
     reduce: Literal["max", "avg"]
     size: tuple[int, ...]
 
+    family = "pooling"
+    keeps_zero = True
+
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         need_spatial(inputs[0])
         return (inputs[0][0], *map(Size, self.size))
+
+    def space(self, along: Along) -> Space:
+        if along.output == 1:
+            return GLOBAL
+        return Space("sized", reach.adaptive(along.size, along.output))
 
 
 def _slide(windows: tuple[Window, ...], sizes: Dims, rules: Rules) -> Dims:

@@ -16,7 +16,7 @@ from convspec.importer.layer import Layer, short
 from convspec.importer.operators import normalising
 from convspec.support.arrays import Array
 
-_FUNCTIONS: tuple[ops.Function, ...] = (
+_FUNCTIONS: tuple[str, ...] = (
     "relu", "relu6", "gelu", "silu", "mish", "hard_sigmoid", "hard_swish", "sigmoid", "abs",
 )  # fmt: skip
 _LONGEST_SPELLING = 20

@@ -26,7 +26,7 @@ BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "Max": np.maximum,
     "Min": np.minimum,
 }
-_ACTIVATIONS: dict[str, ops.Function] = {
+_ACTIVATIONS: dict[str, str] = {
     "Relu": "relu",
     "Sigmoid": "sigmoid",
     "Tanh": "tanh",
@@ -207,7 +207,7 @@ def _step(draft: Draft, operator: Operator, sources: list[Layer], formula: Any) 
     return draft.add("step", operator, sources, sources[0].shapes, formula=formula, refusal=refusal)
 
 
-def _function(draft: Draft, operator: Operator, source: Layer, name: ops.Function) -> Layer:
+def _function(draft: Draft, operator: Operator, source: Layer, name: str) -> Layer:
     formula = partial(pointwise.activation, op=ops.Activation(name))
     return draft.add(name, operator, [source], source.shapes, formula=formula)
 

@@ -52,13 +52,13 @@ def _check_rank(item: Item, source: Node) -> None:
 
 
 def _check_dtype(node: Node, reader: str) -> None:
-    if node.is_tokens and reader != "embedding":
+    if node.dtype == "int64" and reader != "embedding":
         raise error(
             "wrong-dtype",
             f"`{reader}` cannot read int64 tokens",
             "put an `embedding` first",
             option=reader,
         )
-    if reader == "embedding" and not node.is_tokens:
+    if reader == "embedding" and node.dtype != "int64":
         help = "declare the input as `{shape: […], dtype: int64}`, and put the embedding first"
         raise error("wrong-dtype", "`embedding` needs int64 tokens", help)

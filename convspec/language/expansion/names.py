@@ -128,4 +128,4 @@ def _no_such_part(inner: dict[str, Binding], part: str, reached: str) -> SpecErr
 def _info(tensor: Node | None) -> object:
     if tensor is None or (tensor.broken and tensor.dims[0].formulas):
         return UNKNOWN
-    return TensorInfo(1 if tensor.is_tokens else tensor.shape[0])
+    return TensorInfo(1 if tensor.dtype == "int64" else tensor.shape[0])

@@ -1,6 +1,6 @@
 """Activations, and the other layers that act on each value or channel alone."""
 
-from typing import Annotated, Literal, cast, get_args
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -16,10 +16,10 @@ class PlainActivation(Layer):
     """Activations with no options, as PyTorch defines them. `gelu` is the exact form. `softmax`,
     `log_softmax` and `l2_norm` work over the channels."""
 
-    examples = {name: (_SAME, "", _SAME) for name in get_args(ops.Function) if name != "leaky_relu"}
+    examples = {name: (_SAME, "", _SAME) for name in ops.FUNCTIONS if name != "leaky_relu"}
 
     def expand(self, site: Site) -> Node:
-        return site.apply(ops.Activation(cast(ops.Function, site.scope.kind)))
+        return site.apply(ops.Activation(site.scope.kind))
 
 
 class Activation(Layer):
@@ -28,7 +28,7 @@ class Activation(Layer):
     main = "function"
     examples = {"activation": (_SAME, "gelu", _SAME)}
 
-    function: Annotated[ops.Function, FUNCTION] = Field(description="Which one.")
+    function: Annotated[str, FUNCTION] = Field(description="Which one.")
 
     def expand(self, site: Site) -> Node:
         return site.apply(ops.Activation(self.function))
@@ -43,7 +43,7 @@ class LeakyRelu(Layer):
     slope: fields.Real = Field(0.01, description="The factor on negative values.")
 
     def expand(self, site: Site) -> Node:
-        return site.apply(ops.Activation("leaky_relu", self.slope))
+        return site.apply(ops.Activation("leaky_relu", (self.slope,)))
 
 
 class PRelu(Layer):

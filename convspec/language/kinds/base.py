@@ -1,7 +1,7 @@
 """What a layer kind is, and what it may use to expand into ops."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
 from pydantic import Field
 
@@ -15,7 +15,7 @@ from convspec.language import fields
 from convspec.language.options import Options
 
 _Value = TypeVar("_Value")
-FUNCTIONS = tuple(name for name in get_args(ops.Function) if name != "l2_norm")
+FUNCTIONS = tuple(name for name in ops.FUNCTIONS if name != "l2_norm")
 
 
 def read_function(value: Any) -> str:
@@ -25,7 +25,7 @@ def read_function(value: Any) -> str:
 
 FUNCTION = fields.Reads(read_function, {"enum": [*FUNCTIONS]})
 FollowingActivation = Annotated[
-    ops.Function | None,
+    str | None,
     fields.Reads(lambda value: None if value is None else read_function(value), FUNCTION.schema),
     Field(description="An activation to apply to the result."),
 ]
@@ -68,7 +68,7 @@ class Site(NamedTuple):
             raise error("wrong-rank", message, help, option=option)
         return values * (rank // len(values))
 
-    def apply(self, op: ops.Op, like: str | None = None, then: ops.Function | None = None) -> Node:
+    def apply(self, op: ops.Op, like: str | None = None, then: str | None = None) -> Node:
         """Add an op on the operands, and the activation that follows it."""
         sized_by = (self.find(like),) if like else ()
         node = self.builder.add(self.scope, op, *self.operands, *sized_by)
