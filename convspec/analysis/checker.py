@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from convspec.analysis import expectations, lints
+from convspec.analysis import ends, expectations, lints
 from convspec.diagnostics import Diagnostic, Source, Span, SpecError
 from convspec.graph import Graph, Node
 from convspec.language import yaml_reader
@@ -38,6 +38,7 @@ def check(source: Source, overrides: Overrides) -> Checked:
     sound = whole and not failures
     if sound:
         found += expectations.unmet(assembly.graph, assembly.document)
+        found += ends.unsuited(assembly.graph, assembly.document)
     warnings = lints.warnings(assembly.graph, sound)
     if not whole:
         from convspec.analysis.faults import blame

@@ -9,6 +9,7 @@ from convspec.language import fields, yaml_reader
 from convspec.language.expressions import UNKNOWN, Evaluator, UnknownError
 from convspec.language.models import Budget, Expect, Header, Input, input_shape
 from convspec.language.options import Entries, Entry, Options, collect
+from convspec.language.stated import Stated
 from convspec.language.tree import Mapping, Scalar, Tree, is_null
 from convspec.language.values import evaluate_variable
 
@@ -23,6 +24,7 @@ class Overrides(NamedTuple):
     vars: PythonMapping[str, Any] = {}
     inputs: PythonMapping[str, Any] = {}
     outputs: tuple[str, ...] = ()
+    stated: Stated = Stated()
 
 
 class Declared(NamedTuple):
@@ -107,7 +109,15 @@ class Document:
                 self.problems += problem.at(
                     next(iter(inputs.values())).span if inputs else self.start
                 ).diagnostics
-        return inputs
+        return {name: self._restated(each) for name, each in inputs.items()}
+
+    def _restated(self, declared: Declared) -> Declared:
+        """With the caller's `mean` and `std`, which are part of the graph."""
+        options, stated = declared.options, self.overrides.stated.normalisation
+        if not options or not stated or options.dtype == "int64":
+            return declared
+        entries = {key: entry for key, entry in declared.entries.items() if key not in stated}
+        return Declared(options.model_copy(update=stated), entries, declared.span)
 
     def _read_input(self, key: Scalar, tree: Tree) -> Declared:
         entries, complete = {"shape": Entry(key, tree)}, True

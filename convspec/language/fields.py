@@ -26,7 +26,14 @@ class BadValueError(ValueError):
         self.message = message
         self.help = help
         self.code = code
-        self.indices: list[int] = []
+        #: The way from the option down to the value at fault, through lists and mappings.
+        self.indices: list[int | str] = []
+        #: The key at fault in that value, if it is a mapping.
+        self.key: str | None = None
+
+    def subject(self, option: str) -> str:
+        """The innermost key that holds the value."""
+        return [option, *(each for each in self.indices if isinstance(each, str))][-1]
 
 
 class Reads:
@@ -43,6 +50,10 @@ class Reads:
         return core_schema.no_info_plain_validator_function(self.read)
 
     def __get_pydantic_json_schema__(self, *_: Any) -> Schema:
+        return self.schema_with_expressions
+
+    @property
+    def schema_with_expressions(self) -> Schema:
         return {"anyOf": [*self.schema.get("anyOf", [self.schema]), EXPRESSION]}
 
 

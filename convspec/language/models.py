@@ -9,7 +9,9 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import count
 from convspec.language import fields
 from convspec.language.fields import BadValueError, Reads
+from convspec.language.media import AUDIO, IMAGE, AudioOptions, ImageOptions
 from convspec.language.options import Options
+from convspec.language.tasks import LABELS, LABELS_HELP, OUTPUTS, TASK, Output, TaskOptions
 
 FORMAT_VERSION = 1
 _BATCH_HELP = "leave the batch axis out, as in `[3, 224, 224]`: it is always there, and dynamic"
@@ -100,6 +102,12 @@ class Input(Options):
     std: Annotated[tuple[float, ...], fields.POSITIVES] = Field(
         (1.0,), description="Each channel is then divided by this."
     )
+    image: Annotated[ImageOptions | Literal["unknown"] | None, IMAGE] = Field(
+        None, description="How an image file becomes the input. `unknown` refuses image files."
+    )
+    audio: Annotated[AudioOptions | None, AUDIO] = Field(
+        None, description="How a WAV or FLAC file becomes the input."
+    )
     allow: Annotated[tuple[str, ...], fields.CODES] = Field(
         (), description="Codes of warnings to silence here."
     )
@@ -120,15 +128,20 @@ class Header(Options):
     )
     name: Annotated[str | None, _TEXT] = Field(None, description="Defaults to the file's stem.")
     description: Annotated[str | None, _TEXT] = Field(None, description="What the network is.")
-    outputs: Annotated[tuple[str, ...] | None, fields.PATHS] = Field(
-        None, description="The layers that are the model's outputs. Defaults to the last."
+    outputs: Annotated[tuple[tuple[str, Output], ...] | None, OUTPUTS] = Field(
+        None,
+        description=(
+            "The layers that are the model's outputs, or a mapping from each output's name to its "
+            "layer or to `{from, task, labels}`. Defaults to the last layer."
+        ),
+    )
+    task: Annotated[TaskOptions | None, TASK] = Field(
+        None, description="What the only output means."
     )
     weights: Annotated[str | None, _TEXT] = Field(
         None, description="A weights file, relative to the spec, or `hf://OWNER/REPO`."
     )
-    labels: Annotated[str | None, _TEXT] = Field(
-        None, description="A text file with a class name on each line, relative to the spec."
-    )
+    labels: Annotated[str | tuple[str, ...] | None, LABELS] = Field(None, description=LABELS_HELP)
 
 
 class Expect(Options):

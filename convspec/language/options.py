@@ -166,9 +166,19 @@ def _reworded(
                 yield missing_option(owner, key)
             continue
         problem: BadValueError = detail["ctx"]["error"]
-        tree, span = entries[key].value, entries[key].span
-        for index in problem.indices:
-            if isinstance(tree, Sequence):
-                tree = tree.items[index]
-                span = tree.span
-        yield Diagnostic(problem.code, f"{quoted(key)} {problem.message}", problem.help, span)
+        entry = inner_entry(entries[key], problem.indices)
+        span = inner_entry(entry, [problem.key]).key.span if problem.key else entry.span
+        message = f"{quoted(problem.subject(key))} {problem.message}"
+        yield Diagnostic(problem.code, message, problem.help, span)
+
+
+def inner_entry(entry: Entry, way: Iterable[int | str]) -> Entry:
+    """The entry at these positions and keys, as far as they are written out."""
+    for step in way:
+        if isinstance(entry.value, Sequence) and isinstance(step, int):
+            entry = Entry(entry.key, entry.value.items[step])
+        elif isinstance(entry.value, Mapping):
+            entry = next(
+                (Entry(*each) for each in entry.value.entries if each[0].text == step), entry
+            )
+    return entry

@@ -18,7 +18,7 @@ class SpecFiles:
         weights, labels = (header.weights, header.labels) if header else (None, None)
         on_hub = weights and weights.startswith("hf://")
         self.weights: PathLike | None = weights if on_hub else self._path(weights)
-        self.labels = self._path(labels)
+        self.labels = self._path(labels) if isinstance(labels, str) else None
 
     def span(self, key: str | None = None) -> Span:
         """Where that file is named, or else where the layers start."""

@@ -27,7 +27,10 @@ def evaluate(
     if isinstance(tree, Sequence):
         return [evaluate(item, evaluator, variables, as_written) for item in tree.items]
     if isinstance(tree, Mapping):
-        return {key.text: evaluate(value, evaluator, variables) for key, value in tree.entries}
+        return {
+            key.text: evaluate(value, evaluator, variables, as_written)
+            for key, value in tree.entries
+        }
     if "$" not in tree.text:
         return (tree.text or None) if as_written else tree.value
     try:

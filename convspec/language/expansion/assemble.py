@@ -14,7 +14,8 @@ from convspec.language.expansion.inputs import InputBuilder
 from convspec.language.expansion.items import Item, ItemReader
 from convspec.language.expansion.names import Binding, Frame
 from convspec.language.expansion.nesting import check_nesting
-from convspec.language.tree import Sequence, Tree
+from convspec.language.options import inner_entry
+from convspec.language.tree import Tree
 
 
 class Assembly(NamedTuple):
@@ -85,7 +86,9 @@ def _outputs(
     document: Document, context: Context, frame: Frame, inputs: dict[str, Node]
 ) -> dict[str, Node]:
     entry = None if document.overrides.outputs else document.entries.get("outputs")
-    paths = document.overrides.outputs or (document.header and document.header.outputs)
+    written = (document.header and document.header.outputs) or ()
+    sources = {name: output.source or name for name, output in written}
+    names = document.overrides.outputs or [name for name, _ in written]
     outputs: dict[str, Node] = {}
 
     def add(name: str, path: str, span: Span) -> None:
@@ -103,11 +106,11 @@ def _outputs(
         if binding.tensor and not binding.left_out:
             outputs[name] = binding.tensor
 
-    for index, path in enumerate(paths or ["previous"]):
-        span = entry.span if entry else document.start
-        if entry and isinstance(entry.value, Sequence) and paths:
-            span = entry.value.items[index].span
-        context.attempt(frame.scope, add, path if paths else "output", path, span)
+    for index, name in enumerate(names or ["output"]):
+        span = inner_entry(entry, [index, name, "from"]).span if entry else document.start
+        context.attempt(
+            frame.scope, add, name, sources.get(name, name) if names else "previous", span
+        )
     if not outputs and not document.problems:
         message = "every output is left out by its `when`"
         document.problems.append(Diagnostic("bad-structure", message, span=span))
