@@ -1,5 +1,6 @@
 """convspec: a compiler for convolutional networks. Start with `load`."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from convspec.language.zoo import new
     from convspec.network import Network, load
     from convspec.runtime.session import Session, open_model
+
+# onnxruntime reads this as it loads. Without it, it stores a device id and uploads events.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.1.0"
 __all__ = [

@@ -12,6 +12,7 @@ from convspec.language import yaml_reader
 from convspec.language.document import Overrides
 from convspec.language.fields import optional_count
 from convspec.language.spec_files import SpecFiles
+from convspec.support import file_kinds
 from convspec.support.files import PathLike, check_output, write_text
 
 if TYPE_CHECKING:
@@ -123,11 +124,7 @@ class Network:
         from convspec.compiler.pipeline import Compiled, compile_model
 
         graph, options = self.graph, Options(**keywords)
-        path = check_output(output, self._sources(weights, labels))
-        if path.is_file() and path.suffix.lower() not in (".onnx", ""):
-            raise error(
-                "cannot-write", f"{path} exists, and is not a model", "end the name in .onnx"
-            )
+        path = check_output(output, file_kinds.MODEL, self._sources(weights, labels))
         signature = self._signature(options.batch, labels)
         arrays = self._weights(weights, random_weights, seed)
         model, tuning = compile_model(graph, arrays, signature, options)
@@ -245,7 +242,9 @@ class Network:
 
         source = module_source(self.graph)
         if output is not None:
-            write_text(check_output(output, self._sources(), replace=force), source)
+            write_text(
+                check_output(output, file_kinds.MODULE, self._sources(), replace=force), source
+            )
         return source
 
     def to_torch(self, weights: "WeightsSource | None" = None, *, skip: Sequence[str] = ()) -> Any:
@@ -262,7 +261,7 @@ class Network:
 
         svg = diagram(self.graph, depth)
         if output is not None:
-            write_text(check_output(output, self._sources()), svg)
+            write_text(check_output(output, file_kinds.SVG, self._sources()), svg)
         return svg
 
     def report(
@@ -277,7 +276,8 @@ class Network:
         """The report as HTML, also written to `output`. With an `image` it shows feature maps."""
         from convspec.pictures.report import report
 
-        path = None if output is None else check_output(output, self._sources(weights, image))
+        sources = self._sources(weights, image)
+        path = None if output is None else check_output(output, file_kinds.HTML, sources)
         wants_weights = self.ok and (image is not None or weights is not None or random_weights)
         arrays = self._weights(weights, random_weights, seed) if wants_weights else None
         html = report(

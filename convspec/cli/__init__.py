@@ -11,6 +11,7 @@ from importlib import import_module
 from convspec import __version__
 from convspec.cli import console
 from convspec.diagnostics import Diagnostic, SpecError
+from convspec.support.machine import cpu_quota, default_threads
 
 COMMANDS = {
     "new": "start a spec from one in the zoo",
@@ -30,6 +31,7 @@ COMMANDS = {
     "schema": "print the JSON Schema of a spec",
 }
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGUSR1", "SIGUSR2")
 
 
 def main() -> int:
@@ -37,7 +39,10 @@ def main() -> int:
     # A graph is many small objects and little garbage, and plugins cost a scan of every package.
     gc.set_threshold(200_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if quota := cpu_quota():
+        # NumPy's and PyTorch's own threads follow the affinity, but not a container's quota.
+        os.environ.setdefault("OMP_NUM_THREADS", str(min(quota, default_threads())))
+    _exit_on_signals()
     console.set_up_streams()
     try:
         status = execute(sys.argv[1:])
@@ -52,6 +57,22 @@ def main() -> int:
             status = 1
     gc.freeze()
     return status
+
+
+def _exit_on_signals() -> None:
+    """Leave by an exception, so that partial and temporary files are removed. A signal that is
+    being ignored, as under `nohup`, stays so."""
+    numbers = [each for each in signal.Signals if each.name in _ENDING_SIGNALS]
+
+    def leave(number: int, _: object) -> None:
+        # A terminal that closes sends two, and the second would cut the clean-up short.
+        for each in numbers:
+            signal.signal(each, signal.SIG_IGN)
+        sys.exit(128 + number)
+
+    for number in numbers:
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, leave)
 
 
 def module_name(command: str) -> str:

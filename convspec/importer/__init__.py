@@ -26,6 +26,7 @@ from convspec.importer.source import Source
 from convspec.importer.translating import Translation, need_known_operators, translate
 from convspec.importer.writing import spec_text
 from convspec.network import Shape
+from convspec.support import file_kinds
 from convspec.support.files import PathLike, check_output, whole_or_nothing
 
 __all__ = ["Imported", "import_onnx"]
@@ -60,7 +61,7 @@ def import_onnx(
     `input` chooses the sizes that the model leaves open, by name if it has several inputs.
     Existing files are kept unless `force` is set. Raises `SpecError`.
     """
-    path = check_output(output, [model], replace=force)
+    path = check_output(output, file_kinds.SPEC, [model], replace=force)
     if path.suffix.lower() in (".onnx", ".safetensors", ".txt"):
         raise error("cannot-write", f"{path} is not a name for a spec", "end it in `.yaml`")
     source = Source(Path(model))
@@ -84,8 +85,10 @@ def import_onnx(
     beside = {"weights": ".safetensors"} if weights else {}
     beside |= {"labels": ".txt"} if labels else {}
     files = {key: path.with_suffix(suffix) for key, suffix in beside.items()}
-    for each in (path, *files.values()):
-        check_output(each, source.files, replace=force)
+    check_output(path, file_kinds.SPEC, source.files, replace=force)
+    for key, each in files.items():
+        kind = file_kinds.WEIGHTS if key == "weights" else file_kinds.LABELS
+        check_output(each, kind, source.files, replace=force)
     top |= {key: "./" * each.name.startswith("~") + each.name for key, each in files.items()}
     spec = diagnostics.Source(str(path), spec_text(top, extract_blocks(root), root))
 

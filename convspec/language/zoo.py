@@ -8,6 +8,7 @@ from pathlib import Path
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, did_you_mean, quoted
 from convspec.language.schema import SCHEMA_FILE, schema_text
+from convspec.support import file_kinds
 from convspec.support.files import PathLike, check_output, write_text
 
 _PACKAGE = Path(__file__).parent.parent
@@ -28,9 +29,8 @@ def new(name: PathLike, *, like: str = "cifar10", force: bool = False) -> Path:
         help = did_you_mean(like, examples) or f"it has {choices(examples, 'and', most=40)}"
         raise error("unknown-name", f"the zoo has no network {quoted(like)}", help)
     text = os.fspath(name)
-    path = check_output(
-        text if text.lower().endswith((".yaml", ".yml")) else f"{text}.yaml", replace=force
-    )
+    named = text if text.lower().endswith(file_kinds.SPEC.suffixes) else f"{text}.yaml"
+    path = check_output(named, file_kinds.SPEC, replace=force)
     plain = re.fullmatch(r"\w[\w-]*", path.stem) and path.stem.lower() != "null"
     spec = examples[like].read_text("utf-8")
     # The example's own files and figures would not hold for the network that it becomes.
@@ -38,6 +38,6 @@ def new(name: PathLike, *, like: str = "cifar10", force: bool = False) -> Path:
     spec = re.sub(
         r"(?m)^name:.*$", lambda _: f"name: {path.stem if plain else json.dumps(path.stem)}", spec
     )
-    write_text(path.with_name(SCHEMA_FILE), schema_text())
+    write_text(check_output(path.with_name(SCHEMA_FILE), file_kinds.SCHEMA), schema_text())
     write_text(path, f"# yaml-language-server: $schema={SCHEMA_FILE}\n{spec}")
     return path

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import NamedTuple
 
 from convspec.analysis.calculator import Calculation
@@ -14,6 +15,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import past_limit, shape_text
 from convspec.pictures.markup import text_width
 from convspec.pictures.scene import Frame, Line, Rect, Scene, Shape, Text, to_svg
+from convspec.support import file_kinds
 from convspec.support.files import PathLike, check_output, whole_or_nothing, write_text
 
 MOST_CELLS_PER_AXIS = 64
@@ -25,9 +27,10 @@ _ONE_ROW = Slide("", 1, 1, Window(1), False)
 
 def save(subject: Calculation | Matrix, output: PathLike) -> None:
     """Write a calculation's animation, or a matrix, as .svg or .gif."""
-    path = check_output(output)
-    if path.suffix.lower() not in (".svg", ".gif"):
-        raise error("cannot-write", f"cannot write {path}", "end the name in .svg or .gif")
+    kind = {".svg": file_kinds.SVG, ".gif": file_kinds.GIF}.get(Path(output).suffix.lower())
+    if not kind:
+        raise error("cannot-write", f"cannot write {output}", "end the name in .svg or .gif")
+    path = check_output(output, kind)
     scene = (
         matrix_scene(subject)
         if isinstance(subject, Matrix)

@@ -13,6 +13,7 @@ from convspec.diagnostics.wording import choices
 from convspec.language.fields import optional_count
 from convspec.support.arrays import Array
 from convspec.support.capacity import need_memory
+from convspec.support.machine import default_threads
 
 Provider = Literal["cpu", "cuda"]
 _CUDA = "CUDAExecutionProvider"
@@ -24,6 +25,10 @@ _INSTALL = (
 #: onnxruntime keeps arithmetic on shapes on the CPU by design. These are the ops that do real work.
 _HEAVY = ("Conv", "Gemm", "MatMul", "Pool", "Normalization", "LRN", "Resize", "Softmax")
 _FATAL_ONLY = 4
+
+if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
+    # For a program that loaded onnxruntime before convspec could set the variable.
+    onnxruntime.disable_telemetry_events()
 
 
 class Engine:
@@ -44,7 +49,9 @@ class Engine:
         self.provider = provider
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
-        options.intra_op_num_threads = optional_count(threads, "number of threads") or 0
+        # Left to choose, onnxruntime takes every core of the machine, and pins a worker to each.
+        threads = optional_count(threads, "number of threads") or default_threads()
+        options.intra_op_num_threads = threads
         if not optimize:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         if profile:

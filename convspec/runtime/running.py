@@ -12,6 +12,7 @@ from convspec.runtime import images, results
 from convspec.runtime.data import Samples, list_sources, read_samples
 from convspec.runtime.results import Note, Result
 from convspec.runtime.session import Session
+from convspec.support import file_kinds
 from convspec.support.arrays import Array
 from convspec.support.files import PathLike, check_output
 from convspec.support.progress import progress_bar
@@ -80,7 +81,8 @@ class Run:
         if os.path.isdir(path) or os.fspath(output).endswith(("/", os.sep)):
             results.write_pictures(self._some(), path, files, force, self.note)
         elif path.suffix.lower() in results.FORMATS:
-            check_output(path, [*files, *self.session.sources])
+            kind = file_kinds.RESULTS[path.suffix.lower()]
+            check_output(path, kind, [*files, *self.session.sources])
             top = top or (1 if path.suffix.lower() == ".csv" else 5)
             results.write(self._some(), path, self.signature, top, self.note)
         else:

@@ -2,25 +2,18 @@
 
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import byte_size
+from convspec.support.machine import available_memory
 
 _ALWAYS_FITS = 2**26
 
 
 def fits(needed: float) -> bool:
-    return needed <= _ALWAYS_FITS or needed <= _available()
+    return needed <= _ALWAYS_FITS or needed <= available_memory()
 
 
 def need_memory(needed: float, what: str) -> None:
     if not fits(needed):
-        message = (
-            f"{what} needs about {byte_size(needed)} of memory, and {byte_size(_available())} is "
-            f"free"
-        )
+        free = byte_size(available_memory())
+        message = f"{what} needs about {byte_size(needed)} of memory, and {free} is free"
         help = "use a smaller network, input or batch; `check` and `summary` work at any size"
         raise error("out-of-memory", message, help)
-
-
-def _available() -> int:
-    import psutil
-
-    return int(psutil.virtual_memory().available)

@@ -1,4 +1,4 @@
-"""Writing outputs whole or not at all, and never over an input."""
+"""Writing outputs whole or not at all, and never over an input or a file of another kind."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from convspec.diagnostics import error
+from convspec.support.file_kinds import FileKind
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -48,9 +49,12 @@ def make_folder(path: Path) -> None:
         raise error("cannot-write", f"cannot make the folder {path}: {problem.strerror}") from None
 
 
-def check_output(output: PathLike, inputs: Iterable[object] = (), replace: bool = True) -> Path:
-    """The output's path, checked before any work is done. `inputs` may hold things that are not
-    paths. Without `replace` an existing file is kept, since it may have been edited by hand."""
+def check_output(
+    output: PathLike, kind: FileKind, inputs: Iterable[object] = (), replace: bool = True
+) -> Path:
+    """The output's path, checked before any work is done. An existing file is replaced only if it
+    is of the same `kind` and none of the `inputs`, which may hold things that are not paths.
+    Without `replace` it is kept even then, since it may have been edited by hand."""
     path = Path(output)
     if not os.path.isdir(path.parent):
         raise error("cannot-write", f"cannot write {path}: there is no folder {path.parent}")
@@ -63,6 +67,17 @@ def check_output(output: PathLike, inputs: Iterable[object] = (), replace: bool 
             raise error(
                 "cannot-write", f"{path} is an input of this command", "choose another output"
             )
+    if _is_of_another_kind(path, kind):
+        help = "choose another output, or delete this file if you no longer want it"
+        raise error("cannot-write", f"{path} exists, and is not {kind.name}", help)
     if not replace:
         raise error("cannot-write", f"{path} already exists", "pass `--force` to replace it")
     return path
+
+
+def _is_of_another_kind(path: Path, kind: FileKind) -> bool:
+    """A device, a pipe or an empty file has nothing to lose. A link stands for its target."""
+    try:
+        return path.is_file() and path.stat().st_size > 0 and not kind.includes(path.resolve())
+    except OSError as problem:
+        raise error("cannot-write", f"cannot replace {path}: {problem.strerror}") from None

@@ -34,7 +34,7 @@ def side_files(convspec_cli, monkeypatch):
     )
     onnx.save(onnx.parser.parse_model(cosine), "cosine.onnx")
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    monkeypatch.setattr(capacity, "_available", lambda: 2**33)
+    monkeypatch.setattr(capacity, "available_memory", lambda: 2**33)
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
     monkeypatch.setattr(onnxruntime, "__version__", "VERSION")
 

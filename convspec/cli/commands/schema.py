@@ -1,6 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from convspec.language.schema import schema_text
+from convspec.support import file_kinds
 from convspec.support.files import check_output, write_text
 
 
@@ -10,6 +11,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     if args.output:
-        write_text(check_output(args.output), schema_text())
+        write_text(check_output(args.output, file_kinds.SCHEMA), schema_text())
     else:
         print(schema_text(), end="")

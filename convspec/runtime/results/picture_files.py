@@ -10,6 +10,7 @@ from typing import IO
 from convspec.diagnostics import error
 from convspec.runtime.images import to_image
 from convspec.runtime.results.result import Note, Result
+from convspec.support import file_kinds
 from convspec.support.arrays import Array
 from convspec.support.files import check_output, make_folder, whole_or_nothing
 
@@ -40,7 +41,8 @@ def write_pictures(
             which = "." + re.sub(r"[/\\]", "_", output_name) if len(result.outputs) > 1 else ""
             path = folder / f"{place}{which}.png"
             make_folder(path.parent)
-            check_output(path, [inputs_by_place.get(os.path.realpath(path))], replace=force)
+            same_input = inputs_by_place.get(os.path.realpath(path))
+            check_output(path, file_kinds.PNG, [same_input], replace=force)
             with whole_or_nothing(path) as file:
                 _save(output, file, note)
 
