@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from convspec.diagnostics import Diagnostic, SpecError
     from convspec.diagnostics.codes import explain
     from convspec.importer import import_onnx
+    from convspec.language.checkpoint import Checkpoint
     from convspec.language.schema import schema
     from convspec.language.zoo import new
     from convspec.network import Network, load
@@ -19,11 +20,12 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.1.0"
 __all__ = [
-    "Diagnostic", "Network", "Session", "SpecError", "calc", "explain", "import_onnx", "load",
-    "new", "open_model", "schema",
+    "Checkpoint", "Diagnostic", "Network", "Session", "SpecError", "calc", "explain", "import_onnx",
+    "load", "new", "open_model", "schema",
 ]  # fmt: skip
 
 _HOMES = {
+    "Checkpoint": "language.checkpoint",
     "Diagnostic": "diagnostics",
     "Network": "network",
     "Session": "runtime.session",

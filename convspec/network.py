@@ -9,6 +9,7 @@ from convspec.analysis import checker
 from convspec.diagnostics import Diagnostic, Source, SpecError, error
 from convspec.graph import Graph
 from convspec.language import yaml_reader
+from convspec.language.checkpoint import WeightsSource, as_checkpoint
 from convspec.language.document import Overrides
 from convspec.language.fields import optional_count
 from convspec.language.spec_files import SpecFiles
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from convspec.runtime.signature import Signature
     from convspec.runtime.verifying import Verification
     from convspec.support.arrays import Array
-    from convspec.weights.reading import WeightsSource
 
 Shape = str | Sequence[int | str]
 
@@ -59,10 +59,10 @@ def load(
 
 
 class Network:
-    """Made by `load`. `weights` is a path, `hf://OWNER/REPO`, or a mapping of arrays or tensors,
-    and, where a model is built or run, defaults to the spec's. `random_weights` uses ones made from
-    `seed` instead. `keywords` are the fields of `compiler.options.Options`: `target`, `precision`,
-    `batch` and so on."""
+    """Made by `load`. `weights` is a path, `hf://OWNER/REPO`, a mapping of arrays or tensors,
+    or a `Checkpoint`, and, where a model is built or run, defaults to the spec's. `random_weights`
+    uses ones made from `seed` instead. `keywords` are the fields of `compiler.options.Options`:
+    `target`, `precision`, `batch` and so on."""
 
     def __init__(self, source: Source, overrides: Overrides, path: Path | None) -> None:
         self.source = source
@@ -309,7 +309,7 @@ class Network:
         source: "WeightsSource | None",
         random: bool = False,
         seed: int = 0,
-        skip: Sequence[str] = (),
+        skip: Sequence[str] | None = None,
     ) -> "dict[str, Array]":
         from convspec.weights.choosing import weights_for
 
@@ -326,4 +326,5 @@ class Network:
     def _sources(self, *given: object) -> tuple[object, ...]:
         """Every file that a command reads or the spec names, and so must not write."""
         files = self._checked and self._files(self._checked)
-        return (self.path, *given, *((files.weights, files.labels) if files else ()))
+        named = (files.weights, files.labels) if files else ()
+        return (self.path, *(as_checkpoint(each).file for each in (*given, *named)))

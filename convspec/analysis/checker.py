@@ -31,7 +31,7 @@ def check(source: Source, overrides: Overrides) -> Checked:
     try:
         assembly = assemble(yaml_reader.parse(source, found), overrides)
     except SpecError as problem:
-        raise SpecError(_in_order(found + problem.diagnostics)) from None
+        raise SpecError(_in_order(_by_true_cause(found + problem.diagnostics))) from None
     found += assembly.problems
     whole = all(each.code == "expect-failed" for each in found)
     failures = _size_failures(assembly)
@@ -39,13 +39,19 @@ def check(source: Source, overrides: Overrides) -> Checked:
     if sound:
         found += expectations.unmet(assembly.graph, assembly.document)
         found += ends.unsuited(assembly.graph, assembly.document)
-    warnings = lints.warnings(assembly.graph, sound)
+    warnings = assembly.warnings + lints.warnings(assembly.graph, sound)
     if not whole:
         from convspec.analysis.faults import blame
 
-        found = blame(assembly, found)
+        found = _by_true_cause(blame(assembly, found))
     diagnostics = _in_order(found + failures + warnings)
     return Checked(assembly.document, assembly.graph, diagnostics, whole, assembly.written)
+
+
+def _by_true_cause(errors: list[Diagnostic]) -> list[Diagnostic]:
+    from convspec.language.foreign_files import with_true_causes
+
+    return with_true_causes(errors)
 
 
 def _size_failures(assembly: Assembly) -> list[Diagnostic]:
@@ -59,14 +65,18 @@ def _size_failures(assembly: Assembly) -> list[Diagnostic]:
     from convspec.analysis.repairs import Repairer
 
     repairer, diagnostics = Repairer(assembly), []
+    turned = repairer.channels_first()
     new_sizes, offer = repairer.new_sizes()
     for index, (node, failure) in enumerate(failed.values()):
         parted = branches(assembly.graph, node) if index < _MOST_FAILURES_TO_TRACE else None
         edits = repairer.edits(node, parted) if failure.code != "channel-mismatch" else []
-        offers = [offer] * bool(new_sizes) + [edit.text for edit in edits]
+        offers = [each.text for each in turned] + ([offer] if new_sizes else [])
+        offers += [edit.text for edit in edits]
         help = "\n".join(offers) or failure.help
         diagnostics.append(
-            explained(node, failure._replace(help=help, repairs=(*new_sizes, *edits)), parted)
+            explained(
+                node, failure._replace(help=help, repairs=(*turned, *new_sizes, *edits)), parted
+            )
         )
     return diagnostics
 
@@ -78,5 +88,6 @@ def _in_order(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
         message = f"the number of diagnostics is past the limit of {limits.REPORTED_ERRORS}"
         severe = any(each.severity == "error" for each in ordered)
         ordered = sorted(ordered, key=lambda each: each.severity)[: limits.REPORTED_ERRORS]
-        ordered += [Diagnostic("limit-exceeded", message, "mend these, and check again")] * severe
+        if severe:
+            ordered.append(Diagnostic("limit-exceeded", message, "mend these, and check again"))
     return ordered

@@ -28,6 +28,24 @@ class Repairer:
         self.graph = assembly.graph
         self.trials = max(_NODES_TO_SPEND // len(self.graph.nodes), 2)
 
+    def channels_first(self) -> list[Repair]:
+        """A signal's two axes the other way about, if the longer was first and that mends all."""
+        inputs = {name: _shape(node, {}) for name, node in self.graph.inputs.items()}
+        for name, node in self.graph.inputs.items():
+            if (
+                node.dtype != "int64"
+                and len(node.shape) == 2
+                and node.shape[0] >= 4 * node.shape[1]
+            ):
+                inputs[name] = [InputAxis(size) for size in reversed(node.shape)]
+                repair = Repair(
+                    f"a shape starts with its channels: write the input as `{[*node.shape[::-1]]}`",
+                    inputs={key: "x".join(map(str, shape)) for key, shape in inputs.items()},
+                )
+                trial = self._try(repair)
+                return [repair] if trial and not _failures(trial) else []
+        return []
+
     def new_sizes(self) -> tuple[list[Repair], str]:
         """The nearest input sizes at which every layer works, and the help that offers them."""
         conditions = sizes.conditions_of(self.graph.nodes)

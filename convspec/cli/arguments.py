@@ -1,7 +1,7 @@
 """The arguments that several commands share."""
 
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING, Any
 
 from convspec.cli import console
@@ -51,12 +51,48 @@ def add_spec(parser: ArgumentParser, metavar: str = "SPEC", nargs: Any = None) -
     parser.add_argument("--outputs", metavar="NAME,…", help="cut the network at these layers")
 
 
+class _PartOfWeights(Action):
+    """Gathers `--weights` and the flags that say how to read it into one value, `args.weights`."""
+
+    def __call__(self, _: ArgumentParser, args: Namespace, value: Any, flag: Any = None) -> None:
+        from convspec.language.checkpoint import as_checkpoint
+
+        checkpoint = as_checkpoint(args.weights)
+        if self.const == "ignore":
+            value = (*checkpoint.ignore, value)
+        elif self.const == "rename":
+            value = {**checkpoint.rename, value[0]: value[1]}
+        args.weights = checkpoint._replace(**{self.const: value})
+
+
+def _rule(text: str) -> tuple[str, str]:
+    old, equals, new = text.rpartition("=")
+    if not equals:
+        raise ArgumentTypeError(f"{text!r} is not OLD=NEW")
+    return old, new
+
+
+def add_checkpoint(parser: ArgumentParser, help: str, random_help: str | None = None) -> None:
+    def add(group: Any, flag: str, part: str, **options: Any) -> None:
+        group.add_argument(flag, action=_PartOfWeights, dest="weights", const=part, **options)
+
+    either = parser.add_mutually_exclusive_group()
+    add(either, "--weights", "file", metavar="FILE", help=help)
+    if random_help:
+        either.add_argument("--random-weights", action="store_true", help=random_help)
+    for part, metavar, purpose in [
+        ("key", "KEY", "which set of weights to take, if the file has several"),
+        ("prefix", "P", "take the tensors under this prefix, or load the file into this layer"),
+        ("ignore", "GLOB", "leave these tensors of the file out"),
+        ("rename", "OLD=NEW", "replace a regular expression in the file's names"),
+    ]:
+        read = _rule if part == "rename" else str
+        add(parser, f"--weights-{part}", part, metavar=metavar, type=read, help=purpose)
+
+
 def add_weights(parser: ArgumentParser) -> None:
-    group = parser.add_mutually_exclusive_group()
-    group.add_argument(
-        "--weights", metavar="FILE", help=".safetensors, .npz, .pt, .pth or hf://OWNER/REPO"
-    )
-    group.add_argument("--random-weights", action="store_true", help="use untrained weights")
+    help = ".safetensors, .npz, .pt, .pth or hf://OWNER/REPO"
+    add_checkpoint(parser, help, "use untrained weights")
     parser.add_argument(
         "--seed", type=_seed, default=0, metavar="N", help="the seed of --random-weights"
     )

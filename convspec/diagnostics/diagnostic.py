@@ -7,10 +7,12 @@ from typing import Any, Literal, NamedTuple
 
 WARNING_CODES = (
     "batch-axis",
+    "chained-branches",
     "channels-last",
     "checkerboard",
     "dropped-border",
     "gridding",
+    "left-out-operand",
     "padding-only-output",
     "stacked-linear",
     "stride-skips-input",

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from convspec.diagnostics import Diagnostic, Source, Span, SpecError, error
 from convspec.diagnostics.wording import choices, did_you_mean, quoted
 from convspec.language import fields, yaml_reader
+from convspec.language.checkpoint import CheckpointOptions
 from convspec.language.expressions import UNKNOWN, Evaluator, UnknownError
 from convspec.language.models import Budget, Expect, Header, Input, input_shape
 from convspec.language.options import Entries, Entry, Options, collect
@@ -13,7 +14,7 @@ from convspec.language.stated import Stated
 from convspec.language.tree import Mapping, Scalar, Tree, is_null
 from convspec.language.values import evaluate_variable
 
-STRUCTURE_KEYS = ("input", "inputs", "vars", "blocks", "layers", "expect", "budget")
+STRUCTURE_KEYS = ("input", "inputs", "vars", "blocks", "layers", "weights", "expect", "budget")
 RESERVED_VARIABLES = ("i", "input", "previous")
 _Model = TypeVar("_Model", bound=Options)
 
@@ -52,6 +53,7 @@ class Document:
         header = {key: entry for key, entry in self.entries.items() if key in Header.readers()}
         self.header = self._validate(Header, header, Scalar("spec", True, self.start), True)
         self.inputs = self._read_inputs()
+        self.weights = self._read_weights()
         self.expect, self.expect_entries = self._section(Expect, "expect")
         self.budget, self.budget_entries = self._section(Budget, "budget")
         if "layers" not in self.entries:
@@ -157,6 +159,12 @@ class Document:
             inputs[name] = declared._replace(
                 options=declared.options.model_copy(update={"shape": axes})
             )
+
+    def _read_weights(self) -> CheckpointOptions | None:
+        entry = self.entries.get("weights")
+        if entry and isinstance(entry.value, Scalar):
+            return self._validate(CheckpointOptions, {"file": entry}, entry.key, True)
+        return self._section(CheckpointOptions, "weights")[0]
 
     def _section(self, model: type[_Model], key: str) -> tuple[_Model | None, Entries]:
         if key not in self.entries:

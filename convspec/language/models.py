@@ -84,6 +84,7 @@ def _expected_outputs(value: Any) -> Any:
 _SHAPE = {"type": ["array", "string", "integer"]}
 _QUANTITY = Reads(_quantity, {"type": ["number", "string"]})
 _TEXT = Reads(fields.text, {"type": "string"}, as_written=True)
+Otherwise = Literal["pass", "omit"]
 DType = Literal["float32", "int64"]
 
 
@@ -121,7 +122,7 @@ class Input(Options):
 class Header(Options):
     """The plain values at the top level of a spec."""
 
-    verbatim = ("name", "description", "weights", "labels")
+    verbatim = ("name", "description", "labels")
 
     convspec: Annotated[int, Reads(_version, {"const": FORMAT_VERSION})] = Field(
         FORMAT_VERSION, description="The format version."
@@ -137,9 +138,6 @@ class Header(Options):
     )
     task: Annotated[TaskOptions | None, TASK] = Field(
         None, description="What the only output means."
-    )
-    weights: Annotated[str | None, _TEXT] = Field(
-        None, description="A weights file, relative to the spec, or `hf://OWNER/REPO`."
     )
     labels: Annotated[str | tuple[str, ...] | None, LABELS] = Field(None, description=LABELS_HELP)
 
@@ -178,10 +176,18 @@ class Placement(Options):
     repeat: Annotated[int | None, fields.INDEX] = Field(
         None, description="That many copies in a chain; `$i` counts them from 0."
     )
+    parallel: fields.Flag = Field(
+        False, description="With `repeat`: every copy reads the same tensor, as branches do."
+    )
     share: Annotated[str | None, fields.PATH] = Field(
         None, description="Use the weights of that earlier layer or block."
     )
     when: fields.Flag = Field(True, description="If false, the layer is left out.")
+    otherwise: Annotated[Otherwise | None, fields.one_of(Otherwise)] = Field(
+        None,
+        description="What a join does if `when` leaves this layer out: `omit` it, or `pass`, the "
+        "default, which takes the tensor that it would have read.",
+    )
     expect: Annotated[tuple[int, ...] | None, Reads(_expected_shape, _SHAPE)] = Field(
         None, description="The output shape; an error when untrue."
     )

@@ -13,7 +13,7 @@ from convspec.language import yaml_mistakes
 from convspec.language.expressions import Evaluator, UnknownError
 from convspec.language.fields import BadValueError, Reads
 from convspec.language.foreign import foreign_option, foreign_option_help
-from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold
+from convspec.language.tree import Mapping, Scalar, Sequence, Tree, as_text, fold
 from convspec.language.values import evaluate
 
 _SURE = 0.75
@@ -66,6 +66,8 @@ class Options(BaseModel):
             try:
                 if key in cls.verbatim and isinstance(entry.value, Scalar):
                     values[key] = entry.value.text
+                elif key in cls.verbatim:
+                    values[key] = as_text(entry.value)
                 else:
                     as_written = cls.readers()[key].as_written
                     values[key] = evaluate(entry.value, evaluator, variables, as_written)
@@ -176,7 +178,8 @@ def inner_entry(entry: Entry, way: Iterable[int | str]) -> Entry:
     """The entry at these positions and keys, as far as they are written out."""
     for step in way:
         if isinstance(entry.value, Sequence) and isinstance(step, int):
-            entry = Entry(entry.key, entry.value.items[step])
+            items = entry.value.items
+            entry = Entry(entry.key, items[step]) if step < len(items) else entry
         elif isinstance(entry.value, Mapping):
             entry = next(
                 (Entry(*each) for each in entry.value.entries if each[0].text == step), entry

@@ -5,6 +5,7 @@ import inspect
 import json
 from typing import Any
 
+from convspec.language.checkpoint import CheckpointOptions
 from convspec.language.fields import Schema
 from convspec.language.kinds import KINDS
 from convspec.language.kinds.base import Layer
@@ -54,6 +55,10 @@ def schema() -> dict[str, Any]:
             "additionalProperties": _closed(block) | {"required": ["layers"]},
         },
         "layers": _LAYERS,
+        "weights": {
+            "description": "A weights file or `hf://OWNER/REPO`, alone or with how to read it.",
+            "anyOf": [{"type": "string"}, _model(CheckpointOptions)],
+        },
         "expect": _model(Expect),
         "budget": _model(Budget),
     }

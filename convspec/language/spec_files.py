@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from convspec.diagnostics import Span, error
+from convspec.language.checkpoint import Checkpoint
 from convspec.language.document import Document
-from convspec.support.files import PathLike
 
 
 class SpecFiles:
@@ -14,10 +14,10 @@ class SpecFiles:
     def __init__(self, document: Document, folder: Path) -> None:
         self._entries = document.entries
         self._folder = folder
-        header = document.header
-        weights, labels = (header.weights, header.labels) if header else (None, None)
-        on_hub = weights and weights.startswith("hf://")
-        self.weights: PathLike | None = weights if on_hub else self._path(weights)
+        self.weights = Checkpoint(**vars(document.weights)) if document.weights else Checkpoint()
+        if isinstance(file := self.weights.file, str) and not file.startswith("hf://"):
+            self.weights = self.weights._replace(file=self._path(file))
+        labels = document.header and document.header.labels
         self.labels = self._path(labels) if isinstance(labels, str) else None
 
     def span(self, key: str | None = None) -> Span:

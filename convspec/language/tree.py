@@ -78,6 +78,13 @@ def fold(word: str) -> str:
     return word.lower().replace("_", "").replace("-", "")
 
 
+def as_text(tree: Tree) -> Any:
+    """Plain data in which every value is the text that was written."""
+    if isinstance(tree, Mapping):
+        return {key.text: as_text(value) for key, value in tree.entries}
+    return [as_text(item) for item in tree.items] if isinstance(tree, Sequence) else tree.text
+
+
 def to_data(tree: Tree, replacements: dict[int, list[Any]] | None = None) -> Any:
     """Plain data that reads back as the same spec. `replacements` maps the `id` of a list item
     to the items that take its place."""

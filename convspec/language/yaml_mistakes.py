@@ -45,7 +45,7 @@ def rejoined(children: list[Tree], is_mapping: bool, problems: list[Diagnostic])
     """Inside {…} or […], YAML cuts `(3, 3)`, `max($a, 8)` and `1,000` at the comma. Put together
     again, each can be judged as the one value that was meant, and reading goes on."""
     whole: list[Tree] = []
-    step, index = 1 + is_mapping, 0
+    step, index = 2 if is_mapping else 1, 0
     while index < len(children):
         piece, *value = children[index : index + step]
         last, index = whole[-1] if whole else None, index + step

@@ -11,7 +11,9 @@ from convspec.diagnostics import Diagnostic, Source, Span, SpecError, error
 from convspec.diagnostics.wording import past_limit, quoted
 from convspec.language import yaml_mistakes
 from convspec.language.tree import Mapping, Scalar, Sequence, Tree
-from convspec.support import limits
+from convspec.support import formats, limits
+
+_WANTED = "a spec is a YAML file, and labels are text"
 
 
 def read_text(path: Path) -> Source:
@@ -22,6 +24,8 @@ def read_text(path: Path) -> Source:
             data = file.read(limits.FILE_BYTES + 1)
     except OSError as problem:
         raise error("unreadable-file", f"cannot read {path}: {problem.strerror}") from None
+    if format := formats.format_of(data):
+        raise error("unreadable-file", f"{path} is {format}", formats.help_for(format) or _WANTED)
     if len(data) > limits.FILE_BYTES:
         raise past_limit(f"the size of {path} in bytes", limits.FILE_BYTES, start)
     encoding = json.detect_encoding(data)
@@ -45,7 +49,7 @@ class _Dumper(yaml.CSafeDumper):
 _Dumper.add_representer(
     str,
     lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, "'" * ("(" in text)
+        "tag:yaml.org,2002:str", text, "'" if "(" in text else ""
     ),
 )
 

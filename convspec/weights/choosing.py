@@ -1,18 +1,18 @@
 """A network's weights: those that were given, the spec's own, or random ones."""
 
-import os
 from collections.abc import Sequence
 from math import prod
 
 from convspec.analysis import memory
 from convspec.diagnostics import SpecError, error
 from convspec.graph import FixedFilter, Graph
+from convspec.language.checkpoint import WeightsSource, as_checkpoint
 from convspec.language.fields import optional_count
 from convspec.language.spec_files import SpecFiles
 from convspec.support.arrays import Array
 from convspec.support.capacity import need_memory
-from convspec.weights import matching, reading
-from convspec.weights.reading import WeightsSource
+from convspec.weights.matching import match
+from convspec.weights.reading import read
 
 
 def weights_for(
@@ -21,7 +21,7 @@ def weights_for(
     source: WeightsSource | None,
     random: bool = False,
     seed: int = 0,
-    skip: Sequence[str] = (),
+    skip: Sequence[str] | None = None,
 ) -> dict[str, Array]:
     fixed = [node.weight for node in graph.live if isinstance(node.weight, FixedFilter)]
     needed = memory.weight_bytes(graph) + sum(4 * prod(each.shape) for each in fixed)
@@ -33,10 +33,10 @@ def weights_for(
 
         return random_weights(graph, optional_count(seed, "seed", 0) or 0)
     span = files.span("weights" if source is None else None)
-    source = files.weights if source is None else source
-    if source is None and not graph.owners:
+    checkpoint = as_checkpoint(source).over(files.weights)
+    if checkpoint.file is None and not graph.owners:
         return {}
-    if source is None:
+    if checkpoint.file is None:
         help = (
             "pass `--weights FILE` or add `weights:` to the spec; to try it untrained, pass "
             "`--random-weights`"
@@ -44,10 +44,7 @@ def weights_for(
         raise error(
             "no-weights", "this network has parameters, and no weights were given", help, span
         )
-    origin = (
-        os.fspath(source) if isinstance(source, str | os.PathLike) else "the mapping of weights"
-    )
     try:
-        return matching.match(graph, reading.read(source), origin, skip)
+        return match(graph, read(checkpoint.file), checkpoint.origin, checkpoint, skip)
     except SpecError as problem:
         raise problem.at(span) from None

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import choices
+from convspec.language.checkpoint import as_checkpoint
 from convspec.support import extras
 
 #: A pull request's revision has slashes, and is known by its form, as in the Hub's own addresses.
@@ -35,7 +36,8 @@ class Address(NamedTuple):
 
 
 def address_of(source: object) -> Address | None:
-    """The address that `source` is, or None for anything else, such as a path."""
+    """The address that `source` is or holds, or None for anything else, such as a path."""
+    source = as_checkpoint(source).file
     if not isinstance(source, str) or not source.startswith("hf://"):
         return None
     match = _ADDRESS.fullmatch(source)

@@ -1,44 +1,52 @@
-"""Reading tensors by name from a file, the Hugging Face Hub, or a mapping."""
+"""Reading what a weights file holds, from a path or from the Hugging Face Hub."""
 
-import argparse
+import json
 import os
-import pickle
-import re
 import zipfile
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from convspec.diagnostics import SpecError, error
-from convspec.diagnostics.wording import choices
-from convspec.support import extras
+from convspec.diagnostics.wording import quoted
+from convspec.support import formats
 from convspec.support.capacity import need_memory
-from convspec.support.files import PathLike
 from convspec.weights import hub
+from convspec.weights.torch_files import read_torch
 
-WeightsSource: TypeAlias = PathLike | Mapping[str, Any]
-_WRAPPERS = ("state_dict", "model_state_dict", "model", "net")
+_INDEX = ".index.json"
+_FORMATS = {
+    ".safetensors": "a safetensors file",
+    ".npz": "a NumPy archive",
+    **dict.fromkeys((".pt", ".pth", ".tar", ".bin", ".ckpt"), "a PyTorch file"),
+}
 
 
-def read(source: WeightsSource) -> dict[str, Any]:
-    """The tensors as saved, taken out of a training checkpoint if they are in one."""
-    found: Any = source
-    if isinstance(source, str | os.PathLike):
-        address = hub.address_of(source)
-        found = _read_file(hub.fetch_weights(address) if address else Path(source))
-    while isinstance(found, Mapping) and (
-        inner := [key for key in _WRAPPERS if isinstance(found.get(key), Mapping)]
-    ):
-        if len(inner) > 1:
-            message = f"the checkpoint has weights under {choices(inner, 'and')}"
-            raise error("bad-weights", message, "save the one that is meant on its own")
-        found = found[inner[0]]
-    if not isinstance(found, Mapping):
-        message = f"weights are tensors by name, not a {type(found).__name__}"
-        raise error("bad-weights", message, "pass or save `model.state_dict()`")
-    return {str(key): value for key, value in found.items()}
+class Unreadable(NamedTuple):
+    """Stands for a tensor of a type that NumPy lacks, which matters only if a layer needs it."""
+
+    dtype: str
+    shape: tuple[int, ...]
+
+
+def read(source: Any) -> Any:
+    """A file's contents as they were saved. Anything but a path or an address stays as it is."""
+    if not isinstance(source, str | os.PathLike):
+        return source
+    address = hub.address_of(source)
+    path = hub.fetch_weights(address) if address else Path(source)
+    if not path.name.endswith(_INDEX) or not path.is_file():
+        return _read_file(path)
+    tensors: dict[str, Any] = {}
+    for name in _shard_names(path):
+        if address:
+            beside = PurePosixPath(address.file or path.name).with_name(name)
+            tensors |= _read_file(hub.fetch_weights(address._replace(file=str(beside))))
+        else:
+            tensors |= _read_file(path.with_name(name))
+    return tensors
 
 
 def to_numpy(value: Any) -> Any:
@@ -51,35 +59,6 @@ def to_numpy(value: Any) -> Any:
     ).numpy()
 
 
-def _read_file(path: Path) -> Any:
-    readers = {".safetensors": _read_safetensors, ".npz": read_npz}
-    reader = (readers | dict.fromkeys((".pt", ".pth", ".tar", ".bin", ".ckpt"), _read_torch)).get(
-        path.suffix.lower()
-    )
-    if not os.path.isfile(path):
-        raise error("bad-weights", f"there is no weights file {path}")
-    if not reader:
-        help = (
-            "weights are read from .safetensors, .npz, .pt and .pth files, and from hf://OWNER/REPO"
-        )
-        raise error("bad-weights", f"{path} is not a weights file", help)
-    need_memory(2 * path.stat().st_size, f"reading {path}")
-    try:
-        return reader(path)
-    except SpecError:
-        raise
-    except Exception as problem:  # Each library has its own ways to fail on a damaged file.
-        message = f"cannot read {path}: it is damaged, or not a {path.suffix} file"
-        raise error("bad-weights", message, notes=str(problem).splitlines()[:1]) from None
-
-
-def _read_safetensors(path: Path) -> Any:
-    import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
-    from safetensors.numpy import load_file
-
-    return load_file(path)
-
-
 def read_npz(path: Path) -> dict[str, Any]:
     with zipfile.ZipFile(path) as packed:
         need_memory(sum(each.file_size for each in packed.infolist()), f"reading {path}")
@@ -87,19 +66,59 @@ def read_npz(path: Path) -> dict[str, Any]:
         return dict(archive)
 
 
-def _read_torch(path: Path) -> Any:
-    torch = extras.need("torch", "torch", f"reading a {path.suffix} file")
+def _shard_names(index: Path) -> list[str]:
     try:
-        with torch.serialization.safe_globals(_inert_types()):
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as problem:
-        message = f"{path} is not a file of plain tensors, and loading anything else could run code"
-        help = "save the weights alone, with `torch.save(model.state_dict(), …)`"
-        notes = [f"it holds a {name}" for name in re.findall(r"GLOBAL (\S+)", str(problem))[:1]]
-        raise error("bad-weights", message, help, notes=notes) from None
+        names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+        strays = [name for name in names if not name or Path(name).name != name]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise error("bad-weights", f"{index} is not an index of shards") from None
+    if strays:
+        raise error("bad-weights", f"{index} names {quoted(strays[0])}, which is not beside it")
+    return names
 
 
-def _inert_types() -> list[Any]:
-    """What training scripts save beside the weights: their arguments, and NumPy's numbers."""
-    dtypes = [type(np.dtype(name)) for name in ("float32", "float64", "int32", "int64")]
-    return [argparse.Namespace, np.dtype, np.float64(0).__reduce__()[0], *dtypes]
+def _read_file(path: Path) -> Any:
+    if os.path.isdir(path):
+        raise error("bad-weights", f"{path} is a folder", "name the weights file in it")
+    if not os.path.isfile(path):
+        raise error("bad-weights", f"there is no weights file {path}")
+    need_memory(2 * path.stat().st_size, f"reading {path}")
+    readers: dict[str | None, Callable[[Path], Any]] = {
+        "a safetensors file": _read_safetensors,
+        "a NumPy archive": read_npz,
+        "a PyTorch file": read_torch,
+    }
+    try:
+        found = formats.format_of_file(path)
+        if found in (None, "a zip archive"):
+            found = _FORMATS.get(path.suffix.lower(), found)
+        if found not in readers:
+            what = f"{found}, not a weights file" if found else "not a weights file"
+            help = (
+                "weights are read from .safetensors, .npz, .pt and .pth files, and hf://OWNER/REPO"
+            )
+            raise error("bad-weights", f"{path} is {what}", formats.help_for(found) or help)
+        return readers[found](path)
+    except (SpecError, MemoryError):
+        raise
+    except PermissionError as problem:
+        raise error("bad-weights", f"cannot read {path}: {problem.strerror}") from None
+    except Exception as problem:  # Each library has its own ways to fail on a damaged file.
+        message = f"cannot read {path}: it is damaged, or not a {path.suffix} file"
+        raise error("bad-weights", message, notes=str(problem).splitlines()[:1]) from None
+
+
+def _read_safetensors(path: Path) -> dict[str, Any]:
+    import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
+    from safetensors import safe_open
+
+    tensors = {}
+    with safe_open(path, "numpy") as file:
+        for name in file.keys():  # noqa: SIM118  (it is no mapping)
+            entry = file.get_slice(name)
+            dtype = entry.get_dtype()
+            if dtype.startswith(("F8", "F6_", "F4")):
+                tensors[name] = Unreadable(f"float{dtype[1:].lower()}", tuple(entry.get_shape()))
+            else:
+                tensors[name] = file.get_tensor(name)
+    return tensors

@@ -154,9 +154,9 @@ def test_a_warning_can_be_allowed_at_its_layer(code, convspec_cli):
     if warning.layer == "input":
         spec["input"] = {"shape": spec["input"], "allow": code}
     else:
-        position = 0 if code in ("unused-layer", "gridding") else -1
+        position = 0 if code in ("unused-layer", "gridding", "chained-branches") else -1
         ((kind, options),) = spec["layers"][position].items()
-        main = {"max_pool": "kernel", "linear": "features"}.get(kind)
+        main = {"max_pool": "kernel", "linear": "features", "add": "of"}.get(kind)
         spec["layers"][position] = {kind: ({main: options} if main else options) | {"allow": code}}
     assert convspec.load(spec).check(strict=True) == []
 

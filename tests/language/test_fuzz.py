@@ -32,6 +32,7 @@ WORDS = [
     *KINDS,
     *KEYS,
     *Header.readers(),
+    "weights",
     "input",
     "previous",
     "same",

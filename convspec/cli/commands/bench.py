@@ -6,10 +6,8 @@ from convspec.cli import arguments, console
 
 def configure(parser: ArgumentParser) -> None:
     arguments.add_spec(parser, "SPEC|MODEL.onnx")
-    weights = parser.add_mutually_exclusive_group()
-    weights.add_argument("--weights", metavar="FILE", help="time with these weights")
-    weights.add_argument(
-        "--random-weights", action="store_true", help="the default: time does not depend on them"
+    arguments.add_checkpoint(
+        parser, "time with these weights", "the default: time does not depend on them"
     )
     arguments.add_number(parser, "--batch", "default 1")
     arguments.add_number(parser, "--threads", "default: all cores")

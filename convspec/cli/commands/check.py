@@ -9,7 +9,7 @@ from convspec.diagnostics.wording import count, shape_text
 def configure(parser: ArgumentParser) -> None:
     arguments.add_spec(parser, nargs="+")
     parser.add_argument("--strict", action="store_true", help="fail on warnings too")
-    parser.add_argument("--weights", metavar="FILE", help="also match this checkpoint")
+    arguments.add_checkpoint(parser, "also match this checkpoint")
     form = parser.add_mutually_exclusive_group()
     arguments.add_json(form)
     form.add_argument(

@@ -27,6 +27,7 @@ class Assembly(NamedTuple):
     problems: list[Diagnostic]
     items: dict[Span, Item]
     written: ItemReader
+    warnings: list[Diagnostic]
 
 
 def assemble(tree: Tree, overrides: Overrides) -> Assembly:
@@ -58,7 +59,7 @@ def assemble(tree: Tree, overrides: Overrides) -> Assembly:
     graph = Graph(name, description, root, inputs, nodes, outputs, spare)
     problems += _unmet_expectations(context, set(nodes))
     items = {item.key.span: item for item in reader.items}
-    return Assembly(document, graph, problems, items, reader)
+    return Assembly(document, graph, problems, items, reader, list(context.warnings.values()))
 
 
 def _start(document: Document, context: Context, root: Scope) -> tuple[Frame, dict[str, Node]]:
@@ -101,7 +102,7 @@ def _outputs(
             raise error(
                 "duplicate-name", f"the output {quoted(name)} has the name of {taken}", span=span
             )
-        if binding.tensor and binding.tensor.is_tokens:
+        if binding.tensor and binding.tensor.dtype == "int64":
             raise error("wrong-dtype", "tokens cannot be an output", "add an `embedding`", span)
         if binding.tensor and not binding.left_out:
             outputs[name] = binding.tensor

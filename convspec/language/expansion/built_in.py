@@ -34,10 +34,13 @@ def apply(
     _check_rank(item, scope.inputs[0])
     try:
         return layer.expand(Site(context.builder, scope, scope.inputs, like))
-    except SpecError:
+    except SpecError as problem:
         # The channels of a flattened tensor mean nothing once a size before it has failed.
         if any(node.broken and node.dims[0].formulas for node in scope.inputs):
             raise UnknownError from None
+        (fault, *_), first = problem.diagnostics, scope.inputs[0]
+        if fault.code == "wrong-rank" and _is_network_input(first) and _lacks_an_axis(layer, first):
+            raise SpecError([fault._replace(help=_with_channel_axis(first))]) from None
         raise
 
 
@@ -48,7 +51,32 @@ def _check_rank(item: Item, source: Node) -> None:
         message = (
             f"{quoted(item.key.text)} needs {axes}, but its input is {shape_text(source.shape)}"
         )
-        raise error("wrong-rank", message, "shapes are channels first, with no batch axis")
+        help = "shapes are channels first, with no batch axis"
+        if _is_network_input(source) and len(source.shape) == item.rank:
+            help = _with_channel_axis(source)
+        raise error("wrong-rank", message, help)
+
+
+def _is_network_input(node: Node) -> bool:
+    return node.scope.kind == "input" and node.dtype != "int64"
+
+
+def _lacks_an_axis(layer: Layer, source: Node) -> bool:
+    kernel = getattr(layer, "kernel", None) or ()
+    return not isinstance(layer, Join) and (
+        not source.spatial or 1 < len(kernel) == len(source.shape)
+    )
+
+
+def _with_channel_axis(node: Node) -> str:
+    sizes = [str(node.shape[0])]
+    sizes += [
+        f"{size.formulas[0].axis.name}={size.value}" if size.dynamic else str(size.value)
+        for size in node.spatial
+    ]
+    return (
+        f"a shape starts with its channels: for one, write the input as `[1, {', '.join(sizes)}]`"
+    )
 
 
 def _check_dtype(node: Node, reader: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, TypeVar
 
-from convspec.diagnostics import Span, SpecError
+from convspec.diagnostics import Diagnostic, Span, SpecError
 from convspec.graph import Scope
 from convspec.graph.builder import Builder
 from convspec.language.document import Document
@@ -31,6 +31,10 @@ class Context:
         self.operands = 0
         #: Each layer's `expect`, to be checked once the graph is whole.
         self.expected: list[tuple[Scope, tuple[int, ...]]] = []
+        #: Those that are about how the spec is written, and so cannot be seen in its graph.
+        self.warnings: dict[tuple[str, Span | None], Diagnostic] = {}
+        #: The repeats whose copies are chained, though they may have been meant as branches.
+        self.doubtful_chains: set[Scope] = set()
         self._reported: set[tuple[str, Span | None]] = set()
 
     def attempt(
@@ -60,6 +64,11 @@ class Context:
                 self.document.problems.append(each)
         if len(self.document.problems) > limits.REPORTED_ERRORS:
             raise SpecError([]) from None
+
+    def warn(self, scope: Scope, warning: Diagnostic) -> None:
+        if not any(warning.code in each.allow for each in scope.lineage()):
+            located = scope.locate(warning)
+            self.warnings.setdefault((located.code, located.span), located)
 
     def validate(
         self,

@@ -16,12 +16,15 @@ from convspec.language.expansion.nesting import too_many_layers
 from convspec.language.expressions import UNKNOWN, UnknownError
 from convspec.language.models import Placement
 from convspec.language.options import missing_option
+from convspec.language.tree import to_data
 from convspec.language.values import evaluate_variable
 from convspec.support import limits
 
 _DEFAULT_PLACEMENT = Placement.model_construct()
 #: After a mistake, further copies would only repeat it.
 _MOST_UNKNOWN_COPIES = 20
+#: The options of a repeat as a whole, which are not read again for each copy.
+_ONCE = ("repeat", "parallel")
 Sources = list[Node | None] | None
 
 
@@ -42,7 +45,7 @@ class Expander:
 
     def _expand_repeated(self, item: Item, frame: Frame, variables: ChainMap[str, Any]) -> None:
         scope = _new_scope(item, frame, "repeat")
-        once = {key: item.placement[key] for key in item.placement.keys() & {"repeat", "name"}}
+        once = {key: item.placement[key] for key in item.placement.keys() & {"name", *_ONCE}}
         if "name" in item.uses_index:
             del once["name"]
         placement = self.attempt(
@@ -53,29 +56,39 @@ class Expander:
         elif not placement.repeat:
             self._expand_copy(item, frame, variables.new_child({"i": 0}), left_out=True)
         elif not placement.name:
-            self._expand_copies(item, frame, placement.repeat, None)
+            self._expand_copies(item, frame, placement, None)
         else:
             scope.place(placement.name)
             group = Frame(scope, None, {}, None, frame.depth)
             self._bind(frame, scope, Binding(frame.previous, scope, group.names))
-            last = self._expand_copies(item, frame, placement.repeat, group)
+            last = self._expand_copies(item, frame, placement, group)
             if scope.children:
                 scope.inputs, scope.output = scope.children[0].inputs, frame.previous
                 frame.append(scope)
+                if _may_be_meant_as_branches(item, scope):
+                    self.context.doubtful_chains.add(scope)
             else:
                 frame.bind(scope.name, last)
             if not group.certain:
                 frame.bind(scope.name, Binding(None, None, None))
 
-    def _expand_copies(self, item: Item, frame: Frame, copies: int, group: Frame | None) -> Binding:
+    def _expand_copies(
+        self, item: Item, frame: Frame, whole: Placement, group: Frame | None
+    ) -> Binding:
+        copies, before_all, last = whole.repeat or 0, frame.previous, frame.previous
         cheapest, placed, unknown = limits.LAYERS, False, 0
         for index in range(copies):
             before = self.context.layers
+            if whole.parallel:
+                frame.previous = before_all
             variables = ChainMap({"i": index}, frame.variables_here(), frame.variables)
-            binding = self._expand_copy(item, frame, variables, group, chained=placed)
-            placed = placed or not binding.left_out
+            chained = placed and not whole.parallel
+            binding = self._expand_copy(item, frame, variables, group, chained)
+            if not binding.left_out:
+                placed, last = True, frame.previous
+            frame.previous = last
             if group and placed:
-                frame.bind(group.scope.name, Binding(frame.previous, group.scope, group.names))
+                frame.bind(group.scope.name, Binding(last, group.scope, group.names))
             unknown = unknown + 1 if frame.previous is None else 0
             if unknown > _MOST_UNKNOWN_COPIES:
                 (group or frame).certain = False
@@ -113,7 +126,7 @@ class Expander:
         if left_out or not placed.when:
             path = placed.source[0] if placed.source and not chained else "previous"
             found = self.attempt(scope, references.find, frame, item, "from", path)
-            binding = Binding(found[0].tensor if found else None, None, {}, left_out=True)
+            binding = Binding(found[0].tensor if found else None, None, {}, True, placed.otherwise)
             if placed.name and not group:
                 self._bind(frame, scope, binding)
             return binding
@@ -132,7 +145,7 @@ class Expander:
         return binding
 
     def _placement(self, item: Item, variables: Variables) -> Placement:
-        entries = {key: entry for key, entry in item.placement.items() if key != "repeat"}
+        entries = {key: entry for key, entry in item.placement.items() if key not in _ONCE}
         return self.context.validate(Placement, entries, item, variables, True)
 
     def _bind(self, frame: Frame, scope: Scope, binding: Binding) -> None:
@@ -184,7 +197,8 @@ class Expander:
         if inner.depth > limits.LAYER_NESTING:
             raise past_limit("the nesting of layers", limits.LAYER_NESTING, scope.span)
         if item.inline:
-            inner.splice_into(frame, (Call(item.kind, scope.span),) * scope.is_block, scope.allow)
+            calls = (Call(item.kind, scope.span),) if scope.is_block else ()
+            inner.splice_into(frame, calls, scope.allow)
         if items is None:
             return Binding(None, scope, None)
         self.expand_list(items, inner)
@@ -226,6 +240,16 @@ class Expander:
             self.attempt(scope, read, name)
             inner.variables[name] = scope.options.get(name, UNKNOWN)
         return inner
+
+
+def _may_be_meant_as_branches(item: Item, copies: Scope) -> bool:
+    """Whether `from` reads as if it fed every copy, though it feeds only the first."""
+    source = item.placement.get("from")
+    if not source or "from" in item.uses_index or "parallel" in item.placement:
+        return False
+    # A block with several inputs has to list them, and `previous` is how it asks for a chain.
+    paths = to_data(source.value)
+    return len(copies.children) > 1 and not (isinstance(paths, list) and paths[:1] == ["previous"])
 
 
 def _new_scope(item: Item, frame: Frame, kind: str) -> Scope:

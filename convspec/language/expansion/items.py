@@ -21,6 +21,8 @@ from convspec.language.values import mentions
 from convspec.support import limits
 
 _BUILT_IN = {fold(kind): kind for kind in KINDS}
+#: An arg may have the name of any other option of every layer, so that a new one breaks no block.
+_NOT_ARGS = ("name", "from", "repeat", "share", "when", "expect", "allow")
 
 
 @dataclass(eq=False, repr=False)
@@ -104,13 +106,13 @@ class ItemReader:
 
     def _read_args(self, entry: Entry | None) -> dict[str, Tree | None]:
         args: dict[str, Tree | None] = {}
-        taken = set(Placement.readers())
+        taken = set(_NOT_ARGS)
         for key, default in named_entries(entry, self.problems):
             try:
                 check_variable_name(key)
                 if fold(key.text) in taken:
                     message = f"{quoted(key.text)} is already an option of this block"
-                    note = f"every layer takes {choices(Placement.readers(), 'and')}"
+                    note = f"every layer takes {choices(_NOT_ARGS, 'and')}"
                     raise error("duplicate-name", message, "rename the arg", key.span, notes=[note])
                 taken.add(fold(key.text))
                 args[key.text] = None if is_null(default) else default
@@ -215,9 +217,9 @@ class ItemReader:
         problems = self.problems if item.complete else []
         entries: Entries = {}
         if isinstance(value, Mapping):
-            entries, complete = collect(
-                value, [*own, *Placement.readers()], quoted(item.key.text), problems
-            )
+            shadowed = set(map(fold, own)) if item.block else ()
+            common = [key for key in Placement.readers() if key not in shadowed]
+            entries, complete = collect(value, [*own, *common], quoted(item.key.text), problems)
             item.complete &= complete
         elif value and not is_null(value):
             if main:
@@ -238,7 +240,15 @@ class ItemReader:
             item.children = self.read_list(item.options.pop("layers", None))
             item.inline = self._read_inline(item.options.pop("inline", None))
         item.inline |= bool(item.block and item.block.inline)
-        for key in ("name", "share") * item.inline:
+        self._check_placement(item)
+
+    def _check_placement(self, item: Item) -> None:
+        for key, needed in {"parallel": ["repeat"], "otherwise": ["when", "repeat"]}.items():
+            if key in item.placement and item.complete and not item.placement.keys() & needed:
+                message = f"`{key}` means nothing without `{needed[0]}`"
+                span = item.placement[key].key.span
+                self.problems.append(Diagnostic("conflicting-options", message, "remove it", span))
+        for key in ("name", "share") if item.inline else ():
             if refused := item.placement.pop(key, None):
                 message = f"an inline list has no path of its own, so it takes no `{key}`"
                 self.problems.append(

@@ -15,6 +15,8 @@ class Binding(NamedTuple):
     scope: Scope | None
     inner: "dict[str, Binding] | None"
     left_out: bool = False
+    #: What a join does with a layer that is left out, if the spec says.
+    otherwise: str | None = None
 
 
 class Frame:
@@ -107,7 +109,7 @@ def _inside(binding: Binding, part: str, reached: str) -> list[Binding]:
     if binding.inner is None:
         raise UnknownError
     if binding.left_out:
-        return [] if part == "*" else [binding]
+        return [] if part == "*" and binding.otherwise != "omit" else [binding]
     if part == "*":
         return [
             inner for inner in binding.inner.values() if inner.scope and inner.scope.kind != "input"

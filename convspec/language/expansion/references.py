@@ -1,6 +1,8 @@
 """The tensors and layers that one layer's options refer to."""
 
-from convspec.diagnostics import Span, SpecError, error
+from typing import NamedTuple
+
+from convspec.diagnostics import Diagnostic, Span, SpecError, error
 from convspec.diagnostics.wording import choices, count, past_limit, quoted
 from convspec.graph import Node, Scope
 from convspec.language.expansion.context import Context, known
@@ -8,6 +10,12 @@ from convspec.language.expansion.items import Item
 from convspec.language.expansion.names import Binding, Frame
 from convspec.language.tree import Sequence
 from convspec.support import limits
+
+
+class _Operand(NamedTuple):
+    binding: Binding
+    path: str
+    span: Span
 
 
 def find(frame: Frame, item: Item, option: str, path: str, index: int = 0) -> list[Binding]:
@@ -36,7 +44,7 @@ def sources(
 
 
 def shared(frame: Frame, item: Item, path: str) -> Scope:
-    ((tensor, scope, _, _),) = find(frame, item, "share", path)
+    ((tensor, scope, *_),) = find(frame, item, "share", path)
     known(tensor)
     if scope is None or scope.kind == "input":
         raise error("share-mismatch", f"{quoted(path)} has no weights to share", option="share")
@@ -47,20 +55,22 @@ def operands(
     context: Context, paths: tuple[str, ...], item: Item, frame: Frame, scope: Scope
 ) -> tuple[Node, ...]:
     """A join's operands. Notes on the scope where each is named."""
-    found: list[tuple[Binding, str, Span]] = []
+    found: list[_Operand] = []
     if len(paths) == 1 and "*" not in paths[0].split("."):
-        found.append((frame.find("previous"), "previous", item.key.span))
+        found.append(_Operand(frame.find("previous"), "previous", item.key.span))
     lookups = [
         context.attempt(scope, find, frame, item, "of", path, index)
         for index, path in enumerate(paths)
     ]
     for index, bindings in enumerate(lookups):
         found += [
-            (each, paths[index], _element_span(item, "of", index)) for each in known(bindings)
+            _Operand(each, paths[index], _element_span(item, "of", index))
+            for each in known(bindings)
         ]
     context.operands += len(found)
     if context.operands > limits.OPERANDS:
         raise past_limit("the number of operands of all joins", limits.OPERANDS)
+    found = _without_omitted(found, item)
     tensors = tuple(known(binding.tensor) for binding, _, _ in found)
     for binding, path, span in found:
         if binding.left_out and tensors.count(known(binding.tensor)) > 1:
@@ -70,11 +80,49 @@ def operands(
             note = (
                 "the name of a layer that is left out stands for the tensor that it would have read"
             )
-            raise error(
-                "same-tensor-twice", message, "give this layer the same `when`", span, notes=[note]
-            )
+            help = f"give {quoted(path)} `otherwise: omit`, or give this layer the same `when`"
+            raise error("same-tensor-twice", message, help, span, notes=[note])
+    _warn_of_doubts(context, found, scope)
     scope.operand_spans = tuple(span for _, _, span in found)
     return tensors
+
+
+def _without_omitted(found: list[_Operand], item: Item) -> list[_Operand]:
+    kept = [each for each in found if each.binding.otherwise != "omit"]
+    if not kept:
+        message = f"every operand of {quoted(item.key.text)} is omitted"
+        raise error("bad-value", message, "give this layer a `when` too", option="of")
+    if kept[0] is not found[0] and item.kind in ("sub", "div"):
+        message = f"{quoted(item.key.text)} cannot omit its first operand, {quoted(found[0].path)}"
+        raise error("bad-value", message, "give this layer the same `when`", found[0].span)
+    return kept
+
+
+def _warn_of_doubts(context: Context, found: list[_Operand], join: Scope) -> None:
+    """The two places where a join reads as one network and means another."""
+    for binding, path, span in found:
+        if binding.left_out and binding.otherwise is None and len(found) > 2:
+            stand_in = quoted(known(binding.tensor).scope.path)
+            message = f"{quoted(path)} is left out, so `{join.kind}` gets {stand_in} in its place"
+            help = (
+                f"to drop the branch, give {quoted(path)} `otherwise: omit`\n"
+                f"if a skip connection is meant, give it `otherwise: pass`"
+            )
+            context.warn(join, Diagnostic("left-out-operand", message, help, span))
+        if binding.scope and "*" in path.split("."):
+            for copies in context.doubtful_chains.intersection(binding.scope.lineage()):
+                if f".{copies.name}.*" in f".{path}":
+                    message = (
+                        f"the copies of {quoted(copies.name)} are a chain: `from` feeds only the "
+                        f"first, and each other reads the copy before it"
+                    )
+                    help = (
+                        "for branches that all read the same tensor, add `parallel: true`\n"
+                        "if the chain is meant, add `parallel: false`"
+                    )
+                    notes = (f"line {span.line} joins them, as {quoted(path)}",)
+                    warning = Diagnostic("chained-branches", message, help, None, notes)
+                    context.warn(copies.children[0], warning._replace(option="from"))
 
 
 def _element_span(item: Item, option: str, index: int) -> Span:
