@@ -4,14 +4,40 @@ from typing import Any
 
 import numpy as np
 
-from convspec.graph import FixedFilter, Parameter
+from convspec.graph import FixedFilter, Parameter, ops
 from convspec.support.arrays import Array, Weights
+
+Filtering = ops.Conv | ops.ConvTranspose | ops.Linear
+#: The ops that scale and shift each channel, by amounts that are fixed at inference.
+Scaling = ops.Affine | ops.BatchNorm | ops.ChannelScale | ops.Normalize
 
 
 def array_of(tensor: Parameter | FixedFilter, weights: Weights) -> Array:
     if isinstance(tensor, Parameter):
         return weights[tensor.name]
     return np.resize(np.array(tensor.values, np.float32), tensor.shape)
+
+
+def filters_of(op: Filtering, weights: Weights) -> tuple[Array, Array | None]:
+    return array_of(op.weight, weights), weights[op.bias.name] if op.bias else None
+
+
+def scale_and_shift(op: Scaling, weights: Weights) -> tuple[Array, Array]:
+    """The op as x * scale + shift, in float64, with one value for all channels or one for each."""
+
+    def values(parameter: Parameter | None, default: float = 0) -> Array:
+        return np.array(weights[parameter.name] if parameter else [default], np.float64)
+
+    match op:
+        case ops.Affine():
+            return np.array(op.scale), np.array(op.shift)
+        case ops.Normalize():
+            return 1 / np.array(op.std), -np.array(op.mean) / op.std
+        case ops.ChannelScale():
+            return values(op.weight), values(None)
+        case ops.BatchNorm():
+            scale = values(op.weight, 1) / np.sqrt(values(op.variance) + op.eps)
+            return scale, values(op.bias) - values(op.mean) * scale
 
 
 def per_channel(values: Any, ndim: int) -> Array:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from onnx import helper
 
 from convspec.backends.onnx.model import Model
+from convspec.compiler.float16 import in_float16
 from convspec.compiler.options import Options
+from convspec.compiler.passes import run_passes
 from convspec.compiler.portable import portable_model
 from convspec.diagnostics.wording import written_files
 from convspec.graph import Graph
@@ -31,6 +33,9 @@ class Compiled(NamedTuple):
 def compile_model(
     graph: Graph, weights: Weights, signature: Signature, options: Options
 ) -> "tuple[Model, Tuning | None]":
+    graph, weights = run_passes(graph, weights)
+    if options.precision == "float16":
+        weights = in_float16(graph, weights)
     if options.target == "cpu":
         from convspec.compiler.tuning.tuner import tuned_model
 

@@ -103,6 +103,18 @@ class Node:
     conditions: tuple[Condition, ...] = ()
     failure: Diagnostic | None = None
     broken: bool = False
+    #: In a rebuilt graph, the node that gives the same values in the graph as it was written.
+    stands_for: "Node | None" = None
+
+    @property
+    def written(self) -> "Node":
+        return self.stands_for or self
+
+    @property
+    def layer_name(self) -> str | None:
+        """The path of the layer whose result this is, if it is one."""
+        scope = self.written.scope
+        return scope.path if self.written is scope.nodes[-1] and scope.kind != "input" else None
 
     @property
     def dtype(self) -> DType:

@@ -46,6 +46,18 @@ def values(dims: Dims) -> tuple[int, ...]:
     return tuple([size.value for size in dims])
 
 
+def always_equal(left: Dims, right: Dims) -> bool:
+    """Whether two shapes are the same at any size of the dynamic axes."""
+    return left is right or (
+        values(left) == values(right)
+        and all(
+            one.formulas == other.formulas
+            for one, other in zip(left, right, strict=True)
+            if one.dynamic or other.dynamic
+        )
+    )
+
+
 def dims_text(dims: Dims) -> str:
     return shape_text(values(dims))
 

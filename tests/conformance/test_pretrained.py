@@ -59,6 +59,7 @@ def test_the_command_line_sees_a_cat(cat, convspec_cli):
 def test_the_largest_tiles_keep_their_precision_on_a_real_photo(form, cat):
     from convspec.backends.onnx.steps import program
     from convspec.compiler.options import Options
+    from convspec.compiler.passes import run_passes
     from convspec.compiler.tuning.lowering import build
     from convspec.compiler.tuning.planner import Planner, Prices
     from convspec.runtime.loading import engine_for
@@ -66,7 +67,8 @@ def test_the_largest_tiles_keep_their_precision_on_a_real_photo(form, cat):
 
     net = example("resnet18")
     weights = matching.match(net.graph, reading.read("hf://timm/resnet18.a1_in1k"), "the hub")
-    planner = Planner(program(net.graph), 1)
+    graph, folded = run_passes(net.graph, weights)
+    planner = Planner(program(graph), 1)
 
     def is_other(_, each):
         return each.name.split(",")[0] != form
@@ -76,6 +78,6 @@ def test_the_largest_tiles_keep_their_precision_on_a_real_photo(form, cat):
     photo = np.moveaxis(np.asarray(Image.open(cat), np.float32)[:224, 100:324] / 255, -1, 0)[
         None
     ].copy()
-    tuned = engine_for(build(net.graph, planner, plan, weights, Options()).model)({"input": photo})
+    tuned = engine_for(build(graph, planner, plan, folded, Options()).model)({"input": photo})
     reference = convspec.load(net.path).session(weights, backend="numpy", dtype="float64")
     assert relative_error(tuned["output"], reference(photo)) < 1e-4

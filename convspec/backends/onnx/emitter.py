@@ -9,8 +9,6 @@ from convspec.support.arrays import Array
 from convspec.support.unique_names import UniqueNames
 
 DEFAULT_OPSET = 18
-#: For the largest value of a tensor. Below this, its other values would lose their precision.
-_HALF_RANGE = (2**-10, 65504)
 OPSETS = range(13, 24)
 
 
@@ -29,12 +27,10 @@ class Emitter:
     def __init__(
         self,
         opset: int = DEFAULT_OPSET,
-        precision: str = "float32",
         reserved: Sequence[str] = (),
         batch: int | None = None,
     ) -> None:
         self.opset = opset
-        self.precision = precision
         self.batch = batch
         self.layer = ""
         self.nodes: list[Emitted] = []
@@ -97,12 +93,9 @@ class Emitter:
         )
 
     def weight(self, array: Array, name: str) -> str:
-        """A learned tensor. In half precision it is stored so, unless it is out of range, and the
-        runtime widens it once, when it loads the model."""
-        is_half = self.precision == "float16" and array.ndim > 1
-        if is_half and _HALF_RANGE[0] <= np.abs(array).max() <= _HALF_RANGE[1]:
-            return self.cast(self.constant(array.astype(np.float16), name), "float32")
-        return self.constant(array, name)
+        """A learned tensor. The runtime widens one in float16 once, when it loads the model."""
+        stored = self.constant(array, name)
+        return self.cast(stored, "float32") if array.dtype == np.float16 else stored
 
     def cast(self, x: Any, dtype: str) -> str:
         return self("Cast", x, to={"float32": 1, "int64": 7, "float64": 11}[dtype])

@@ -5,30 +5,33 @@ from typing import Any, assert_never
 
 import numpy as np
 
-from convspec.backends.arrays import per_channel
+from convspec.backends.arrays import Filtering, filters_of, per_channel
 from convspec.backends.onnx import pointwise, shaping, windowed
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.steps import Program, Step, StoredFilters, filters
 from convspec.backends.onnx.terms import Tensor
-from convspec.graph import Node, Parameter, ops
+from convspec.graph import Graph, Node, Parameter, ops
 from convspec.support.arrays import Array, Weights
 
+#: The names of a weight and a bias in the model.
+StoredFilters = tuple[str, str | None]
 
-def lower(program: Program, weights: Weights, emit: Emitter) -> dict[Node, str]:
-    """The portable model. Returns the name of each step's result."""
+
+def lower(graph: Graph, weights: Weights, emit: Emitter) -> dict[Node, str]:
+    """Returns the name of each node's result."""
     names: dict[Node, str] = {}
-    for step in program.steps:
-        names[step.result] = lower_step(step, [names[each] for each in step.inputs], weights, emit)
+    for node in graph.live:
+        names[node] = lower_node(node, [names[each] for each in node.inputs], weights, emit)
     return names
 
 
-def lower_step(step: Step, names: list[str], weights: Weights, emit: Emitter) -> str:
-    node, op = step.node, step.node.op
+def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) -> str:
+    """From the names of the node's inputs to that of its result."""
+    op = node.op
     if isinstance(op, ops.Input):
         return op.name
     emit.layer = node.scope.path
     x, *others = (
-        Tensor(name, source.dims) for name, source in zip(names, step.inputs, strict=True)
+        Tensor(name, source.dims) for name, source in zip(names, node.inputs, strict=True)
     )
     like = others[0] if others else None
 
@@ -41,11 +44,11 @@ def lower_step(step: Step, names: list[str], weights: Weights, emit: Emitter) ->
     ndim = len(node.shape) + 1
     match op:
         case ops.Conv():
-            return windowed.conv(emit, x, op, *stored_filters(step, weights, emit))
+            return windowed.conv(emit, x, op, *stored_filters(node, weights, emit))
         case ops.ConvTranspose():
-            return windowed.conv_transpose(emit, x, op, like, *stored_filters(step, weights, emit))
+            return windowed.conv_transpose(emit, x, op, like, *stored_filters(node, weights, emit))
         case ops.Linear():
-            return emit("Gemm", x.name, *stored_filters(step, weights, emit), transB=1)
+            return emit("Gemm", x.name, *stored_filters(node, weights, emit), transB=1)
         case ops.Embedding():
             table = emit.once(
                 op.weight, lambda: emit.weight(weights[op.weight.name], op.weight.name)
@@ -60,7 +63,6 @@ def lower_step(step: Step, names: list[str], weights: Weights, emit: Emitter) ->
         case ops.Activation():
             return pointwise.activation(emit, x.name, op)
         case ops.Normalize():
-            # The mean is never folded into a convolution: zero padding would then be wrong.
             centred = emit("Sub", x.name, per_channel(op.mean, ndim))
             return emit("Mul", centred, per_channel(np.reciprocal(op.std), ndim))
         case ops.Affine():
@@ -120,16 +122,17 @@ def lower_step(step: Step, names: list[str], weights: Weights, emit: Emitter) ->
             assert_never(op)
 
 
-def stored_filters(step: Step, weights: Weights, emit: Emitter) -> StoredFilters:
-    if step.derive:
-        return step.derive(weights, emit)
+def stored_filters(node: Node, weights: Weights, emit: Emitter) -> StoredFilters:
+    """Filters that several nodes share are stored once."""
+    op = node.op
+    assert isinstance(op, Filtering)
     stored: StoredFilters = emit.once(
-        step.weights_key, lambda: store(emit, step, *filters(step, weights))
+        (op.weight, op.bias), lambda: store(emit, node, *filters_of(op, weights))
     )
     return stored
 
 
-def store(emit: Emitter, step: Step, weight: Array, bias: Array | None) -> StoredFilters:
-    path = step.node.scope.path
+def store(emit: Emitter, node: Node, weight: Array, bias: Array | None) -> StoredFilters:
+    path = node.scope.path
     name = emit.weight(weight, f"{path}.weight")
     return name, None if bias is None else emit.constant(bias, f"{path}.bias")

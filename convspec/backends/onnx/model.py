@@ -44,8 +44,7 @@ def finish(
     inner = []
     for node, name in names.items():
         if name not in final:
-            last = node is node.scope.nodes[-1] and node.scope.kind != "input"
-            final[name] = emit.new_name(node.scope.path) if last else name
+            final[name] = emit.new_name(node.layer_name) if node.layer_name else name
             inner.append(_described(final[name], node, emit.batch))
     model = assemble(
         emit,

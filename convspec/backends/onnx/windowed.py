@@ -14,10 +14,10 @@ from convspec.graph import ops
 
 
 def conv(emit: Emitter, x: Tensor, op: ops.Conv, weight: str, bias: str | None) -> str:
-    amounts, y = _padding(emit, x, op.windows), x.name
+    amounts, y = padding(emit, x, op.windows), x.name
     if op.padding_mode != "zeros" or not _is_fixed(amounts):
         y, amounts = pad(emit, x, amounts, op.padding_mode), [(0, 0)] * x.rank
-    return emit("Conv", y, weight, bias, group=op.groups, **_attributes(op.windows, amounts))
+    return emit("Conv", y, weight, bias, group=op.groups, **attributes(op.windows, amounts))
 
 
 def conv_transpose(
@@ -43,7 +43,6 @@ def conv_transpose(
     crops = [(window.before, max(end, 0)) for window, end in zip(op.windows, ends, strict=True)]
     beyond = [max(-end, 0) for end in ends]
     if all(cells < window.stride for cells, window in zip(beyond, op.windows, strict=True)):
-        attributes = _attributes(op.windows, crops)
         y = emit(
             "ConvTranspose",
             x.name,
@@ -51,7 +50,7 @@ def conv_transpose(
             bias,
             group=op.groups,
             output_padding=beyond,
-            **attributes,
+            **attributes(op.windows, crops),
         )
     else:
         y = emit(
@@ -59,7 +58,7 @@ def conv_transpose(
             x.name,
             weight,
             group=op.groups,
-            **_attributes(op.windows, [(0, 0)] * x.rank),
+            **attributes(op.windows, [(0, 0)] * x.rank),
         )
         y = pad(emit, x._replace(name=y), [(0, cells) for cells in beyond])
         stops = [-after or 2**62 for _, after in crops]
@@ -73,7 +72,7 @@ def conv_transpose(
 
 
 def pool(emit: Emitter, x: Tensor, op: ops.Pool) -> str:
-    declared = _padding(emit, x, op.windows)
+    declared = padding(emit, x, op.windows)
     overhang = [
         (0, _overhang(window, size.value, size.dynamic))
         for window, size in zip(op.windows, x.dims[1:], strict=True)
@@ -86,8 +85,8 @@ def pool(emit: Emitter, x: Tensor, op: ops.Pool) -> str:
         return _max_pool(emit, x, op.windows, whole)
 
     def average(y: str, amounts: Amounts, counted: bool) -> str:
-        attributes = _attributes(op.windows, amounts, dilated=False)
-        return emit("AveragePool", y, count_include_pad=int(counted), **attributes)
+        window = attributes(op.windows, amounts, dilated=False)
+        return emit("AveragePool", y, count_include_pad=int(counted), **window)
 
     if _is_fixed(whole) and not (op.count_include_pad and any(map(any, overhang))):
         return average(x.name, whole, op.count_include_pad)
@@ -105,7 +104,7 @@ def _max_pool(emit: Emitter, x: Tensor, windows: Sequence[Window], amounts: Amou
         each >= window.kernel for window, pair in pairs for each in pair if isinstance(each, int)
     ):
         y, amounts = pad(emit, x, amounts, value=-np.inf), [(0, 0)] * x.rank
-    y = emit("MaxPool", y, **_attributes(windows, amounts))
+    y = emit("MaxPool", y, **attributes(windows, amounts))
     if any(
         each.dilation > 1 and (size.dynamic or size.value < each.dilation)
         for each, size in zip(windows, x.dims[1:], strict=True)
@@ -145,7 +144,7 @@ def adaptive_pool(emit: Emitter, x: Tensor, op: ops.AdaptivePool) -> str:
     return y
 
 
-def _padding(emit: Emitter, x: Tensor, windows: Sequence[Window]) -> Amounts:
+def padding(emit: Emitter, x: Tensor, windows: Sequence[Window]) -> Amounts:
     """On a dynamic axis `same_upper` depends on the size, so the model works it out."""
     amounts: list[tuple[Term | int, Term | int]] = []
     for axis, (window, size) in enumerate(zip(windows, x.dims[1:], strict=True), 2):
@@ -167,9 +166,7 @@ def _is_fixed(amounts: Amounts) -> bool:
     return all(isinstance(each, int) for pair in amounts for each in pair)
 
 
-def _attributes(
-    windows: Sequence[Window], amounts: Amounts, dilated: bool = True
-) -> dict[str, Any]:
+def attributes(windows: Sequence[Window], amounts: Amounts, dilated: bool = True) -> dict[str, Any]:
     befores, afters = zip(*amounts, strict=True)
     return {
         "kernel_shape": [window.kernel for window in windows],

@@ -10,8 +10,7 @@ from functools import reduce
 import numpy as np
 
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.lower import stored_filters
-from convspec.backends.onnx.steps import Step
+from convspec.backends.onnx.steps import Step, stored_filters
 from convspec.compiler.tuning.steps import convolution_of
 from convspec.graph import ops
 from convspec.support.arrays import Array, Weights

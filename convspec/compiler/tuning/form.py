@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.lower import lower_step
-from convspec.backends.onnx.steps import Step
+from convspec.backends.onnx.steps import Step, lower_step
 from convspec.compiler.tuning.phases.layout import Split
 from convspec.compiler.tuning.phases.parts import Grid
 from convspec.compiler.tuning.rows.layout import Rows

@@ -16,6 +16,7 @@ from convspec.backends.numpy import Interpreter
 from convspec.backends.onnx import saving
 from convspec.backends.onnx.steps import program
 from convspec.compiler.options import Options
+from convspec.compiler.passes import run_passes
 from convspec.compiler.tuning import slicing
 from convspec.compiler.tuning.form import PORTABLE
 from convspec.compiler.tuning.lowering import build
@@ -29,7 +30,7 @@ from tests.support import network, relative_error
 
 def lowered(net, price, options=Options()):  # noqa: B008
     """The plan that these prices lead to, after checking its model against the reference."""
-    graph, weights = net.graph, random_weights(net.graph)
+    graph, weights = run_passes(net.graph, random_weights(net.graph))
     planner = Planner(program(graph), options.batch or 1)
     plan = planner.cheapest(Prices(price, lambda *_: 0.01))
     model = build(graph, planner, plan, weights, options).model
@@ -37,7 +38,7 @@ def lowered(net, price, options=Options()):  # noqa: B008
     assert {node.domain for node in model.proto.graph.node} == {""}
     feeds = random_inputs(graph, options.batch or 2, np.random.default_rng(7))
     actual = engine_for(model, threads=1)(feeds)
-    for name, expected in Interpreter(graph, weights, np.float64)(feeds).items():
+    for name, expected in Interpreter(net.graph, weights, np.float64)(feeds).items():
         assert relative_error(actual[name], expected) < 1e-4
     return [form.name + place.remark for place, form in plan]
 
@@ -119,7 +120,7 @@ def decoder(enlargement, factors, join, last):
 @pytest.mark.parametrize("join", JOINS[:3])
 def test_an_enlargement_is_composed_with_the_next_convolution(shape, enlargement, join):
     net = network(shape, *decoder(enlargement(2), 2, join, conv()), "batch_norm")
-    planner = Planner(program(net.graph), 1)
+    planner = Planner(program(run_passes(net.graph, random_weights(net.graph))[0]), 1)
     composed = {place.kind for place in planner.places if place.remark}
     plan = lowered(net, lambda kind, form: -(kind in composed))
     assert plan[-1] == "polyphase, merged with the upsampling before it"
@@ -144,7 +145,7 @@ def test_composing_declines(layers):
 @pytest.mark.parametrize(("channels", "groups", "merged"), [(32, 8, 2), (32, 8, 4), (96, 4, 2)])
 def test_narrow_groups_are_merged(channels, groups, merged):
     net = network([channels, 7, 6], conv(channels, groups=groups), "batch_norm")
-    planner = Planner(program(net.graph), 1)
+    planner = Planner(program(run_passes(net.graph, random_weights(net.graph))[0]), 1)
     remark = f", with groups merged in {merged}s"
     (wanted,) = (place.kind for place in planner.places if place.remark == remark)
     assert lowered(net, lambda kind, form: kind != wanted)[-1].endswith(remark)

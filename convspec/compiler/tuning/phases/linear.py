@@ -6,9 +6,10 @@ It is bound by reading the weights, and the blocked kernel reads them faster tha
 from collections.abc import Iterator
 
 from convspec.arithmetic.formula import ceil_div
+from convspec.backends.arrays import filters_of
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.lower import store
-from convspec.backends.onnx.steps import Step, StoredFilters, filters
+from convspec.backends.onnx.steps import Step, StoredFilters
 from convspec.compiler.tuning.form import Form, Work
 from convspec.compiler.tuning.phases.parts import Grid
 from convspec.graph import ops
@@ -38,8 +39,11 @@ def _lower(emit: Emitter, step: Step, inputs: list[Grid], weights: Weights) -> G
 
 def _pieces(emit: Emitter, step: Step, weights: Weights) -> Iterator[StoredFilters]:
     """Loading makes several copies of each weight in turn, so small ones need less memory."""
-    weight, bias = filters(step, weights)
+    assert isinstance(step.node.op, ops.Linear)
+    weight, bias = filters_of(step.node.op, weights)
     size = ceil_div(_PIECE_WEIGHTS, _OUTPUTS * weight.shape[1]) * _OUTPUTS
     for start in range(0, len(weight), size):
         rows = slice(start, start + size)
-        yield store(emit, step, weight[rows, :, None, None], None if bias is None else bias[rows])
+        yield store(
+            emit, step.node, weight[rows, :, None, None], None if bias is None else bias[rows]
+        )

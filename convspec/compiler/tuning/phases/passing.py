@@ -8,8 +8,7 @@ from math import gcd, prod
 from convspec.arithmetic.size import Size
 from convspec.arithmetic.window import Window, crop_start
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.lower import lower_step
-from convspec.backends.onnx.steps import Step
+from convspec.backends.onnx.steps import Step, lower_step
 from convspec.compiler.tuning.form import Form, Work
 from convspec.compiler.tuning.phases.layout import Split, canonical, count_parts, is_usable, whole
 from convspec.compiler.tuning.phases.lines import Line, Stage, lines_of, remapping

@@ -14,8 +14,7 @@ import numpy as np
 
 from convspec.arithmetic.window import Window
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.lower import stored_filters
-from convspec.backends.onnx.steps import Step, StoredFilters
+from convspec.backends.onnx.steps import Step, StoredFilters, stored_filters
 from convspec.compiler.tuning.routes.route import Route, derived_kernel, made_up
 from convspec.compiler.tuning.steps import Accumulating, repeat_factors, tiles_its_output
 from convspec.graph import Node, ops

@@ -10,8 +10,7 @@ from math import gcd
 import numpy as np
 
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.lower import stored_filters
-from convspec.backends.onnx.steps import Step, StoredFilters
+from convspec.backends.onnx.steps import Step, StoredFilters, stored_filters
 from convspec.compiler.tuning.routes.route import Route, derived_kernel, made_up
 from convspec.compiler.tuning.steps import convolution_of
 from convspec.graph import ops

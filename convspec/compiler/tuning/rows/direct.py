@@ -7,8 +7,7 @@ from typing import Any
 
 from convspec.arithmetic.window import Window
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.lower import stored_filters
-from convspec.backends.onnx.steps import Step
+from convspec.backends.onnx.steps import Step, stored_filters
 from convspec.compiler.tuning.form import Form, Work
 from convspec.compiler.tuning.rows.layout import Level, Levels, Rows, bands, in_order
 from convspec.compiler.tuning.steps import tiles_its_output

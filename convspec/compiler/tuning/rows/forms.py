@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from convspec.arithmetic.window import Window
+from convspec.backends.arrays import Scaling, scale_and_shift
 from convspec.backends.onnx import pointwise
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.steps import Scaling, Step, scale_and_shift
+from convspec.backends.onnx.steps import Step
 from convspec.compiler.tuning.form import Form, Work
 from convspec.compiler.tuning.rows import direct, winograd
 from convspec.compiler.tuning.rows.layout import Rows, in_order
@@ -62,6 +63,7 @@ def _pointwise(layout: Rows, emit: Emitter, step: Step, inputs: list[Any], weigh
         ones = layout.mask(emit, emit.constant(np.ones(channels)))
         x = emit("Mul", emit.reshape(x, -1, layout.block, channels), ones)
         return layout.shifted(emit, x, channels, None)
+    assert isinstance(op, Scaling)
     scale, shift = scale_and_shift(op, weights)
     return layout.shifted(emit, emit("Mul", inputs[0], scale), channels, emit.constant(shift))
 
