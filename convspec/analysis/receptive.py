@@ -8,6 +8,7 @@ from convspec.graph import Graph, Node
 from convspec.support import limits
 
 #: One for each spatial axis. None for a flat tensor, and for one that follows a global operation.
+#: Empty for one that does not depend on the input's values.
 Reaches = tuple[Reach, ...] | None
 _MOST = limits.RECEPTIVE_FIELD_PERIOD
 
@@ -37,15 +38,17 @@ def reaches(graph: Graph) -> dict[Node, Reaches]:
     """The input cells that each position of each tensor depends on, at the declared size."""
     known: dict[Node, Reaches] = {}
     for node in graph.nodes:
-        known[node] = None if node.broken or not node.spatial else _reaches(node, known)
+        known[node] = None if node.broken else _reaches(node, known)
     return known
 
 
 def _reaches(node: Node, known: dict[Node, Reaches]) -> Reaches:
     if not node.inputs:
-        return (Reach(),) * len(node.spatial)
-    result = None
+        return (Reach(),) * len(node.spatial) or None
+    result: Reaches = ()
     for operand, source in enumerate(node.operands):
+        if known[source] == ():
+            continue
         axes = _from_operand(node, operand, known[source])
         if axes and result and axes is not result:
             pairs = zip(result, axes, node.spatial_shape, strict=True)

@@ -106,14 +106,16 @@ def adaptive(size: int, output: int) -> Reading:
     return Reading(output // common, size // common, lambda at: adaptive_window(at, size, output))
 
 
-def resampling(ratio: Fraction, offset: Fraction, blends: bool) -> Reading:
-    """Output i lies at i * ratio + offset, and reads the cell below or, if it blends, both."""
+def resampling(ratio: Fraction, offset: Fraction, taps: int) -> Reading:
+    """Output i lies at i * ratio + offset, and reads `taps` cells around it, or the one below."""
     unit = ratio.denominator * offset.denominator
     slope, start = int(ratio * unit), int(offset * unit)
 
     def cells(position: int) -> range:
         below, remainder = divmod(position * slope + start, unit)
-        return range(below, below + 1 + (blends and remainder > 0))
+        if taps == 1 or not remainder:
+            return range(below, below + 1)
+        return range(below + 1 - taps // 2, below + 1 + taps // 2)
 
     return Reading(ratio.denominator, ratio.numerator, cells)
 

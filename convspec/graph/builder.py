@@ -4,7 +4,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import past_limit, shape_text
 from convspec.graph import ops
 from convspec.graph.graph import Node, Scope
-from convspec.graph.parameter import Parameter, Role
+from convspec.graph.parameter import Parameter, Role, Start
 from convspec.graph.rules import Rules, values
 from convspec.support import limits
 
@@ -33,10 +33,17 @@ class Builder:
         scope.nodes.append(node)
         return node
 
-    def parameter(self, scope: Scope, suffix: str, shape: tuple[int, ...], role: Role) -> Parameter:
+    def parameter(
+        self,
+        scope: Scope,
+        suffix: str,
+        shape: tuple[int, ...],
+        role: Role,
+        init: Start | None = None,
+    ) -> Parameter:
         """Declare a layer's tensor, or find the one that it shares."""
         name = f"{scope.path}.{suffix}"
-        parameter = Parameter(name, shape, role)
+        parameter = Parameter(name, shape, role, init)
         sharer = scope.sharer
         if sharer and sharer.shares:
             theirs = sharer.shares.path + name.removeprefix(sharer.path)

@@ -4,7 +4,9 @@ from math import prod
 from typing import Literal, NamedTuple
 
 #: What a tensor is for, which decides how it is initialised and whether it is learned.
-Role = Literal["kernel", "bias", "gain", "slope", "table", "mean", "variance"]
+Role = Literal["kernel", "bias", "gain", "slope", "table", "mean", "variance", "constant", "buffer"]
+#: How a weight starts in training: at a number, or by the name of a scheme.
+Start = float | Literal["kaiming", "xavier", "normal"]
 
 
 class Parameter(NamedTuple):
@@ -13,6 +15,7 @@ class Parameter(NamedTuple):
     name: str
     shape: tuple[int, ...]
     role: Role
+    init: Start | None = None
 
     @property
     def size(self) -> int:
@@ -20,7 +23,7 @@ class Parameter(NamedTuple):
 
     @property
     def learned(self) -> bool:
-        return self.role not in ("mean", "variance")
+        return self.role not in ("mean", "variance", "buffer")
 
 
 class FixedFilter(NamedTuple):

@@ -20,7 +20,7 @@ UNKNOWN = object()
 
 
 class TensorInfo(NamedTuple):
-    """What `$input` and `$previous` stand for."""
+    """What `$input`, `$previous` and a block's inputs stand for."""
 
     channels: int
 
@@ -149,7 +149,9 @@ class Evaluator:
             case ast.Attribute(owner, attribute):
                 tensor = self._compute(owner, bound)
                 if not isinstance(tensor, TensorInfo) or attribute != "channels":
-                    help = "the only attributes are `$input.channels` and `$previous.channels`"
+                    help = (
+                        "`$input`, `$previous` and a block's inputs have `.channels`, and no more"
+                    )
                     raise error("bad-expression", f"there is no {quoted('.' + attribute)}", help)
                 return tensor.channels
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:

@@ -18,6 +18,9 @@ _RANGES = {
     "slope": (0.1, 0.4),
     "bias": (-0.35, 0.35),
     "mean": (-0.35, 0.35),
+    # Positive, since a constant may be a divisor.
+    "constant": (0.5, 1.5),
+    "buffer": (0.5, 1.5),
 }
 _MOST_MACS_TO_CALIBRATE = 2 * 10**11
 
@@ -58,6 +61,10 @@ def random_inputs(
 
 
 def _draw(parameter: Parameter, generator: np.random.Generator) -> Array:
+    """`init` is for training, where a gain may start at 0 and so hide a whole branch. Only what
+    is never trained stays at its starting value."""
+    if isinstance(parameter.init, float) and not parameter.learned:
+        return np.full(parameter.shape, parameter.init, np.float32)
     bound = sqrt(6 / prod(parameter.shape[1:])) if parameter.role == "kernel" else sqrt(3)
     low, high = _RANGES.get(parameter.role, (-bound, bound))
     array = generator.random(parameter.shape, np.float32)

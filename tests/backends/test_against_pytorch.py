@@ -25,7 +25,8 @@ def assert_agrees_with_pytorch(spec, opset, batch):
     back_ends = BackEnds(spec, opset=opset, batch=batch)
     for row in back_ends.net.summary().layers:
         assert row.shape == back_ends.declared[row.name].shape[1:], row.name
-    learned = [each for key, each in back_ends.reference.weights.items() if "running" not in key]
+    weights, buffers = back_ends.reference.weights, back_ends.reference.buffers
+    learned = [each for key, each in weights.items() if key not in buffers]
     assert back_ends.net.summary().params == sum(each.numel() for each in learned)
     inputs = back_ends.reference.sample()
     assume(back_ends.reference.is_stable(inputs))
@@ -60,7 +61,7 @@ def test_every_kind_on_every_number_of_axes(kind, rank):
     grower = growing.Grower(random, rank, sizes=[6, 4, 2][:rank])
     grower.add_input("x", channels=8)
     spec = grower.finished(grower.add_any("x", [kind]))
-    assert kind in spec["layers"][0]
+    assert kind in spec["layers"][-1]
     BackEnds(spec, opset=random.choice(OPSETS)).assert_match_pytorch()
 
 
@@ -131,7 +132,17 @@ HARD_CASES = {
     "the norm of zeros": ([3, 5], ("affine", {"scale": 0}), ("l2_norm", {})),
 } | {
     f"{name} of large values": ([8, 5, 6], CONV, ("affine", {"scale": 200}), (name, {}))
-    for name in ("elu", "gelu", "silu", "mish", "sigmoid", "log_softmax")
+    for name in (
+        "elu",
+        "gelu",
+        "silu",
+        "mish",
+        "sigmoid",
+        "log_softmax",
+        "softplus",
+        "selu",
+        "gelu_tanh",
+    )
 }
 
 

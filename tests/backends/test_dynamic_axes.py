@@ -18,7 +18,7 @@ STRIDED = {"kernel": [4, 3], "stride": [3, 2]}
 DOWN = ("conv", {"channels": 4, "kernel": 3, "stride": [2, 3], "padding": 1})
 BACK = {"channels": 2, "kernel": 3, "stride": [2, 3], "like": "x"}
 #: Valid sizes are judged one axis at a time, and these may refuse a combination of them.
-MULTIPLY_AXES = {"reshape", "flatten", "instance_norm", "group_norm"}
+MULTIPLY_AXES = {"reshape", "flatten", "instance_norm", "group_norm", "concat"}
 CHAINS = {
     **{
         f"same_upper with {mode}": [
@@ -47,6 +47,16 @@ CHAINS = {
     "nearest to a size": [("upsample", {"size": [5, 16]})],
     "fractional nearest": [("upsample", {"scale": [1.25, 2.2]})],
     "fractional linear": [("upsample", {"scale": [1.25, 0.6], "mode": "linear"})],
+    "cubic like": [DOWN, ("upsample", {"like": "x", "mode": "cubic"})],
+    "aligned cubic": [("upsample", {"scale": 2, "mode": "cubic", "align_corners": True})],
+    "fractional cubic": [("upsample", {"scale": [1.25, 0.6], "mode": "cubic"})],
+    "coordinates": [DOWN, ("coordinates", {})],
+    "slices from the end": [
+        ("slice", {"channels": [1, -1], "axis": 1}),
+        ("slice", {"channels": [-2, None], "axis": 2}),
+    ],
+    "to a signal and back": [("reshape", {"shape": [2, -1]}), ("reshape", {"like": "x"})],
+    "channels from an axis": [("permute", {"order": [2, 0, 1]}), ("max_pool", STRIDED | UPPER)],
     "adaptive average": [("adaptive_avg_pool", {"size": [4, 3]})],
     "adaptive max": [("adaptive_max_pool", {"size": [4, 3]})],
     "reflect": [("pad", {"amount": [[2, 1], [0, 3]], "mode": "reflect"})],

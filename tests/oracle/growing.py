@@ -5,8 +5,8 @@ from random import Random
 
 from hypothesis import strategies as st
 
-from tests.oracle.layers import JOINS, RejectedError
-from tests.oracle.options import CHANNELS, FLAT, POINTWISE, SPATIAL, Options
+from tests.oracle.layers import ELEMENTWISE, RejectedError
+from tests.oracle.options import CHANNELS, FLAT, GENERAL, POINTWISE, SPATIAL, Options
 from tests.oracle.reference import VOCABULARY, Reference
 
 WINDOWED = ("conv", "conv", "conv", "conv_transpose", "max_pool", "avg_pool", "upsample", "pad")
@@ -79,9 +79,14 @@ class Grower:
         for _ in range(4):
             kind = self.random.choice(kinds)
             options = Options(self.random, self.shape(source)).draw(kind)
-            if name := self.add(kind, source, even_if_rejected, **options):
+            needs_positive = options.get("function", kind) in ("log", "sqrt")
+            read = self.positive(source) if needs_positive else source
+            if name := self.add(kind, read, even_if_rejected, **options):
                 return name
         return source
+
+    def positive(self, source):
+        return self.add("clamp", source, range=[0.25, None]) or source
 
     def kinds_for(self, source):
         if len(self.shape(source)) == 1:
@@ -89,6 +94,7 @@ class Grower:
         if self.shape(source)[0] > 64:
             return ("slice",)
         groups = [WINDOWED, WINDOWED, WINDOWED, SPATIAL, SPATIAL, POINTWISE, _FUSIBLE, _FUSIBLE]
+        groups += [GENERAL, POINTWISE]
         return ("flatten", "reshape") if self.one_in(12) else self.random.choice(groups)
 
     def add_sharer(self, source):
@@ -138,20 +144,48 @@ class Grower:
     def add_join(self, source, candidates, ways=("transpose", "crop", "pad", "pad", "upsample")):
         rank = len(self.shape(source))
         peers = [each for each in candidates if len(self.shape(each)) == rank]
-        other, kind = self.random.choice(peers), self.random.choice(JOINS)
-        if kind == "mul" and rank > 1 and self.one_in(2):
+        other = self.random.choice(peers)
+        kind = self.random.choice(("add", "mul", "concat", "concat", *ELEMENTWISE))
+        stated = {} if kind == "concat" or self.one_in(2) else {"broadcast": not self.one_in(4)}
+        stretches = stated.get("broadcast", kind == "mul")
+        if stretches and rank > 1 and self.one_in(2):
             size = [self.random.choice((1, 1, n)) for n in self.shape(other)[1:]]
             gate = self.add("adaptive_avg_pool", source, size=size)
         else:
             gate = self.resized(source, other, ways) if rank > 1 else source
-        channels = 1 if kind == "mul" and self.one_in(4) else self.shape(other)[0]
-        if gate and kind != "concat" and self.shape(gate)[0] != channels:
+        if kind == "concat" and self.one_in(3):
+            stated = {"axis": self.random.randrange(rank)}
+        channels = 1 if stretches and self.one_in(4) else self.shape(other)[0]
+        if gate and (kind != "concat" or stated) and self.shape(gate)[0] != channels:
             widths = {"channels": channels, "kernel": 1} if rank > 1 else {"features": channels}
             gate = self.add("conv" if rank > 1 else "linear", gate, **widths)
         if not gate:
             return source
         operands = [gate, other] if self.one_in(2) else [other, gate]
-        return self.add(kind, None, of=operands + [other] * self.one_in(6)) or source
+        operands += [other] * self.random.choice((0, 0, 0, 0, 0, 0, 1, 2))
+        if kind == "div":
+            operands[1:] = map(self.positive, operands[1:])
+        return self.add(kind, None, of=operands, **stated) or source
+
+    def add_attention(self, source):
+        """Products of a tensor with itself, on its own axes or on all its positions as one."""
+        shape = self.shape(source)
+        flat = (
+            len(shape) > 2 and self.one_in(2) and self.add("reshape", source, shape=[shape[0], -1])
+        )
+        left = flat or source
+        *leading, rows, columns = range(max(len(self.shape(left)), 2))
+        right = self.add("permute", left, order=[*leading, columns, rows])
+        if right and leading and self.one_in(3):
+            right = self.add("reduce", right, op="mean", over=[self.random.choice(leading)])
+        swapped = self.one_in(2)
+        scores = right and self.add("matmul", None, of=[right, left] if swapped else [left, right])
+        scores = scores and self.add("affine", scores, scale=0.125)
+        shares = scores and self.add("softmax", scores, axis=columns)
+        mixed = shares and self.add(
+            "matmul", None, of=[left, shares] if swapped else [shares, left]
+        )
+        return (mixed and flat and self.add("reshape", mixed, like=source)) or mixed or source
 
     def finished(self, *outputs):
         if not self.spec["layers"]:
@@ -167,6 +201,7 @@ def single_layer(random, dynamic=False):
     grower = Grower(random, rank, dynamic)
     source = grower.add_input("x")
     kinds = random.choice([WINDOWED, WINDOWED, SPATIAL, (*POINTWISE, "flatten", "reshape")])
+    kinds = (*GENERAL, "slice", "softmax") if grower.one_in(6) else kinds
     return grower.finished(grower.add_any(source, kinds if rank else FLAT, not dynamic))
 
 
@@ -176,9 +211,11 @@ def branching_network(random, dynamic=False, ranks=(1, 2, 2, 3)):
     tensors = [grower.add_input(name) for name in ("x", "y")[: 1 + grower.one_in(4)]]
     for _ in range(random.randint(2, 8)):
         source = random.choice(tensors) if grower.one_in(6) else tensors[-1]
-        move = random.choice(["layer"] * 5 + ["join", "join", "share"])
+        move = random.choice(["layer"] * 5 + ["join", "join", "share", "attention"])
         if move == "join":
             tensors.append(grower.add_join(source, tensors))
+        elif move == "attention":
+            tensors.append(grower.add_attention(source))
         elif move == "share":
             tensors.append(grower.add_sharer(source))
         else:

@@ -15,6 +15,12 @@ ACTIVATIONS = {
     "leaky_relu": F.leaky_relu,
     "elu": F.elu,
     "gelu": F.gelu,
+    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+    "selu": F.selu,
+    "softplus": F.softplus,
+    "exp": torch.exp,
+    "log": torch.log,
+    "sqrt": torch.sqrt,
     "silu": F.silu,
     "mish": F.mish,
     "hard_swish": F.hardswish,
@@ -205,11 +211,12 @@ def crop(x, _, size=None, like=None):
 def upsample(x, _, scale=None, size=None, like=None, mode="nearest", align_corners=False):
     """In float32, because the type decides which cell a position falls in."""
     blend = {
-        "mode": ("linear", "bilinear", "trilinear")[x.ndim - 3],
+        "mode": ("", "bi", "tri")[x.ndim - 3] + mode,
         "align_corners": align_corners,
     }
     scale = scale and [float(each) for each in per_axis(scale, x)]
-    y = F.interpolate(x.float(), size or like, scale, **blend if mode == "linear" else {})
+    need(mode != "cubic" or x.ndim == 4, "only images have a cubic mode")
+    y = F.interpolate(x.float(), size or like, scale, **blend if mode != "nearest" else {})
     return y.to(x.dtype)
 
 
@@ -234,26 +241,58 @@ def _phases(x, factor):
     return [[slice(start, None, factor) for start in each] for each in starts]
 
 
-def channel_slice(x, _, channels):
-    return x.narrow(1, channels[0], channels[1] - channels[0])
+def reshape(x, _, shape=None, like=None):
+    return torch.stack([sample.reshape(shape or [-1, *like]) for sample in x])
 
 
-def join(kind, operands):
+def sliced(x, _, channels, axis=0):
+    size = x.shape[axis + 1]
+    need(all(abs(end or 0) <= size for end in channels), "a slice past the end")
+    return x.index_select(axis + 1, torch.arange(size)[slice(*channels)])
+
+
+def reduced(x, _, op, over):
+    axes = {"channels": [0], "space": range(1, x.ndim - 1)}.get(str(over), over)
+    dims = [axis + 1 for axis in axes]
+    need(dims, "no spatial axes")
+    functions = {"mean": x.mean, "sum": x.sum, "max": x.amax, "min": x.amin, "l2": x.norm}
+    return functions[op](dim=dims, keepdim=True)
+
+
+def constant(x, tensor, shape, learn=False):
+    return torch.stack([tensor("weight", tuple(shape))] * len(x))
+
+
+def coordinates(x, _):
+    need(x.ndim > 2, "no spatial axes")
+    cells = torch.ones(x.shape[2:]).nonzero().flip(1).T.reshape(-1, *x.shape[2:])
+    return torch.stack([cells.to(x.dtype) + 0.5] * len(x))
+
+
+def join(kind, operands, axis=0, broadcast=None):
     if kind == "concat":
-        return torch.cat(operands, 1)
+        return torch.cat(operands, axis + 1)
     result, *others = operands
+    stretches = kind in ("mul", "matmul") if broadcast is None else broadcast
+    need(kind != "matmul" or (len(others) == 1 and result.ndim > 2), "not two matrices")
     for other in others:
         need(result.ndim == other.ndim, "different ranks")
-        need(kind == "mul" or result.shape == other.shape, "only `mul` broadcasts")
+        need(stretches or result.shape == other.shape, "no broadcasting")
         result = getattr(torch, kind)(result, other)
     return result
 
 
-JOINS = ("add", "sub", "mul", "concat")
+ELEMENTWISE = ("add", "sub", "mul", "div", "maximum", "minimum")
+JOINS = (*ELEMENTWISE, "concat", "matmul")
 KINDS = {name: lambda x, _, function=each: function(x) for name, each in ACTIVATIONS.items()} | {
     "activation": lambda x, _, function: ACTIVATIONS[function](x),
     "leaky_relu": lambda x, _, slope=0.01: F.leaky_relu(x, slope),
-    "l2_norm": lambda x, _: F.normalize(x),
+    "elu": lambda x, _, alpha=1.0: F.elu(x, alpha),
+    "gelu": lambda x, _, approximate="none": F.gelu(x, approximate=approximate),
+    "clamp": lambda x, _, range: torch.clamp(x, *range),
+    "softmax": lambda x, _, axis=0: F.softmax(x, axis + 1),
+    "log_softmax": lambda x, _, axis=0: F.log_softmax(x, axis + 1),
+    "l2_norm": lambda x, _, axis=0: F.normalize(x, dim=axis + 1),
     "prelu": lambda x, tensor: F.prelu(x, tensor("weight", (x.shape[1],))),
     "scale": lambda x, tensor: x * per_channel(tensor("weight", (x.shape[1],)), x),
     "affine": lambda x, _, scale=1, shift=0: x * per_channel(scale, x) + per_channel(shift, x),
@@ -274,12 +313,16 @@ KINDS = {name: lambda x, _, function=each: function(x) for name, each in ACTIVAT
     "layer_norm": layer_norm,
     "local_response_norm": local_response_norm,
     "flatten": lambda x, _: x.flatten(1),
-    "reshape": lambda x, _, shape: torch.stack([sample.reshape(shape) for sample in x]),
+    "reshape": reshape,
     "pad": lambda x, _, amount, **filling: padded(x, padding_pairs(amount, x), **filling),
     "crop": crop,
     "upsample": upsample,
     "pixel_shuffle": pixel_shuffle,
     "pixel_unshuffle": pixel_unshuffle,
     "channel_shuffle": lambda x, _, groups: F.channel_shuffle(x[..., None], groups)[..., 0],
-    "slice": channel_slice,
+    "slice": sliced,
+    "reduce": reduced,
+    "permute": lambda x, _, order: torch.stack([sample.permute(order) for sample in x]),
+    "constant": constant,
+    "coordinates": coordinates,
 }

@@ -8,13 +8,14 @@ from tests.oracle.layers import ACTIVATIONS
 
 POINTWISE = (
     *ACTIVATIONS, "activation", "l2_norm", "prelu", "scale", "affine", "dropout", "batch_norm",
-    "group_norm", "layer_norm", "channel_shuffle", "slice",
+    "group_norm", "layer_norm", "channel_shuffle", "slice", "clamp",
 )  # fmt: skip
-FLAT = (*POINTWISE, "linear", "flatten", "reshape")
+GENERAL = ("reduce", "permute", "constant")
+FLAT = (*POINTWISE, "linear", "flatten", "reshape", *GENERAL)
 SPATIAL = (
     "conv", "conv_transpose", "max_pool", "avg_pool", "global_avg_pool", "global_max_pool",
     "adaptive_avg_pool", "adaptive_max_pool", "instance_norm", "local_response_norm", "pad", "crop",
-    "upsample", "pixel_shuffle", "pixel_unshuffle",
+    "upsample", "pixel_shuffle", "pixel_unshuffle", "coordinates",
 )  # fmt: skip
 #: Multiples of 8 reach onnxruntime's blocked layout, where most of its fusions are.
 CHANNELS = (2, 3, 1, 4, 6, 8, 8, 16)
@@ -156,6 +157,34 @@ class Options:
     def leaky_relu(self):
         return self._some(slope=(0.2, 0, -0.5, 2))
 
+    def elu(self):
+        return self._some(alpha=(0.5, 2, 0))
+
+    def gelu(self):
+        return self._some(approximate=("none", "tanh", "tanh"))
+
+    def clamp(self):
+        ranges = ([0, 1], [-0.5, 0.25], [0.5, None], [None, -0.25], [None, 6], [0, 6], [1, 1])
+        return {"range": self.random.choice(ranges)}
+
+    def softmax(self):
+        return self._some(axis=range(len(self.sizes) + 1))
+
+    log_softmax = l2_norm = softmax
+
+    def reduce(self):
+        count = len(self.sizes) + 1
+        axes = self.random.sample(range(count), self.random.randint(1, count))
+        over = self.random.choice([axes, axes, "channels", "space" if self.sizes else "channels"])
+        return {"op": self.random.choice(("mean", "sum", "max", "min", "l2")), "over": over}
+
+    def permute(self):
+        return {"order": self.random.sample(range(len(self.sizes) + 1), len(self.sizes) + 1)}
+
+    def constant(self):
+        shape = [self.random.choice((1, size)) for size in (self.channels, *self.sizes)]
+        return {"shape": shape} | self._some(learn=(True, True, False))
+
     def affine(self):
         def numbers():
             return self._numbers(self.channels) if self._one_in(2) else self._numbers()
@@ -188,7 +217,8 @@ class Options:
 
     def resampling(self):
         if self._one_in(2):
-            return {"mode": "linear"} | self._some(align_corners=(True,))
+            cubic = len(self.sizes) == 2 and self._one_in(2)
+            return {"mode": "cubic" if cubic else "linear"} | self._some(align_corners=(True,))
         return self._some(mode=("nearest",))
 
     def upsample(self):
@@ -208,5 +238,11 @@ class Options:
         return {"groups": self._divisor(self.channels)}
 
     def slice(self):
-        start = self.random.randrange(self.channels)
-        return {"channels": [start, self.random.randint(start + 1, self.channels)]}
+        axis = self.softmax()
+        size = [self.channels, *self.sizes][axis.get("axis", 0)]
+        start = self.random.randrange(size)
+        stop = self.random.randint(start + 1, size)
+        ranges = [[start, stop]] * 2 + [
+            [each, stop - size or None] for each in (start, start - size)
+        ]
+        return {"channels": self.random.choice(ranges)} | axis

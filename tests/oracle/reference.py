@@ -21,6 +21,8 @@ class Reference:
     def __init__(self, spec, seed=0):
         self.spec = spec
         self.weights = {}
+        #: The keys of the weights that are not learned.
+        self.buffers = set()
         self.random = torch.Generator().manual_seed(seed)
 
     def sample(self, batch=2, **sizes):
@@ -69,12 +71,16 @@ class Reference:
             key = f"{owner}.{suffix}"
             if key not in self.weights:
                 self.weights[key] = self.drawn(kind, suffix, shape)
+                if "running" in suffix or (kind == "constant" and not options.get("learn")):
+                    self.buffers.add(key)
+                else:
+                    self.buffers.discard(key)
             need(self.weights[key].shape == shape, f"{key} does not fit")
             return self.weights[key].double()
 
         try:
             if kind in JOINS:
-                y = join(kind, [values[each] for each in options["of"]])
+                y = join(kind, [values[each] for each in options.pop("of")], **options)
             else:
                 y = KINDS[kind](values[source].contiguous(), tensor, **options)
         except (RuntimeError, ValueError, IndexError) as refusal:
@@ -85,7 +91,11 @@ class Reference:
     def drawn(self, kind, suffix, shape):
         normal = torch.randn(shape, generator=self.random)
         if len(shape) > 1:
-            return normal if kind == "embedding" else normal / math.sqrt(math.prod(shape[1:]))
+            return (
+                normal
+                if kind in ("embedding", "constant")
+                else normal / math.sqrt(math.prod(shape[1:]))
+            )
         if suffix == "running_var":
             return (normal / 2).exp()
         return normal / 2 + (suffix == "weight" and kind != "prelu")

@@ -15,8 +15,6 @@ from convspec.graph import FixedFilter, Graph, Node, Parameter, ops
 from convspec.graph.rules import Rules
 from convspec.support.arrays import Array, Weights
 
-_OPERATIONS = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
-
 
 class Interpreter:
     """`dtype` is float32 or float64."""
@@ -116,7 +114,7 @@ class Interpreter:
             case ops.Flatten():
                 return x.reshape(len(x), -1)
             case ops.Reshape():
-                return x.reshape(len(x), *op.shape)
+                return x.reshape(len(x), *op.shape, *(like or ()))
             case ops.Pad():
                 return shaping.pad(x, op.amounts, op.mode, op.value)
             case ops.Crop():
@@ -130,11 +128,22 @@ class Interpreter:
             case ops.ChannelShuffle():
                 return shaping.channel_shuffle(x, op.groups)
             case ops.Slice():
-                return x[:, op.start : op.stop]
+                return x[:, *[slice(None)] * op.axis, op.start : op.stop]
             case ops.Elementwise():
-                return reduce(_OPERATIONS[op.operation], others, x)
+                return reduce(getattr(np, op.definition.numpy), others, x)
             case ops.Concat():
-                return np.concatenate([x, *others], axis=1)
+                return np.concatenate([x, *others], axis=op.axis + 1)
+            case ops.MatMul():
+                return x @ others[0]
+            case ops.Reduce():
+                return pointwise.reduction(x, op)
+            case ops.Permute():
+                return x.transpose(0, *(axis + 1 for axis in op.order))
+            case ops.Constant():
+                return np.broadcast_to(self.tensor(op.weight), (len(x), *op.weight.shape))
+            case ops.Coordinates():
+                centres = np.indices(x.shape[2:], self.dtype)[::-1] + 0.5
+                return np.broadcast_to(centres, (len(x), *centres.shape))
             case _:
                 assert_never(op)
 

@@ -1,4 +1,4 @@
-"""Activations and normalisations."""
+"""Activations, reductions and normalisations."""
 
 from typing import Any
 
@@ -11,6 +11,13 @@ from convspec.support.arrays import Array
 
 def activation(x: Array, op: ops.Activation) -> Array:
     return np.asarray(op.definition.numpy(np, x, *op.call_arguments))
+
+
+def reduction(x: Array, op: ops.Reduce) -> Any:
+    axes = tuple(axis + 1 for axis in op.axes)
+    if op.operation == "l2":
+        return np.sqrt(np.square(x).sum(axes, keepdims=True))
+    return getattr(x, op.operation)(axes, keepdims=True)
 
 
 def affine(x: Array, scale: Any, shift: Any) -> Array:

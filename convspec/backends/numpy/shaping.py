@@ -1,13 +1,14 @@
 """Padding, cropping, resizing and rearranging."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Literal
 
 import numpy as np
 
 from convspec.arithmetic.window import PadMode, crop_start
 from convspec.graph import ops
-from convspec.graph.ops.shaping import SMALL_IMAGE, rounded_scale
+from convspec.graph.ops.shaping import SMALL_IMAGE, cubic_weights, rounded_scale
 from convspec.support.arrays import Array
 
 _NUMPY_MODES: dict[str, Literal["reflect", "edge", "wrap"]] = {
@@ -51,20 +52,26 @@ def resize(x: Array, op: ops.Resize, sizes: Sequence[int] | None) -> Array:
         positions = np.arange(output, dtype=np.float32)
         if op.mode == "nearest":
             x = x.take(np.minimum((positions * ratio).astype(int), size - 1), axis)
-        elif output != size:
+        elif output != size or op.mode == "cubic":
             if op.align_corners:
                 places = positions * (np.float32(size - 1) / np.float32(max(output - 1, 1)))
             else:
                 # PyTorch multiplies and subtracts with one rounding.
-                centres = (positions + 0.5).astype(np.float64) * ratio - 0.5
-                places = np.maximum(centres.astype(np.float32), 0)
-            below = np.minimum(places.astype(int), size - 1)
-            share = (places - below).astype(x.dtype).reshape(-1, *[1] * (x.ndim - 1 - axis))
-            x = (
-                x.take(below, axis) * (1 - share)
-                + x.take(np.minimum(below + 1, size - 1), axis) * share
-            )
+                places = ((positions + 0.5).astype(np.float64) * ratio - 0.5).astype(np.float32)
+            x = _blended(x, axis, places, op.mode == "cubic")
     return x
+
+
+def _blended(x: Array, axis: int, places: Array, cubic: bool) -> Array:
+    """The values between cells. Beyond the border, the edge repeats."""
+    below = np.floor(places)
+    share = (places - below).astype(x.dtype).reshape(-1, *[1] * (x.ndim - 1 - axis))
+    weights = cubic_weights(share) if cubic else {0: 1 - share, 1: share}
+    terms = (
+        x.take(below.astype(int) + offset, axis, mode="clip") * weight
+        for offset, weight in weights.items()
+    )
+    return np.asarray(reduce(np.add, terms))
 
 
 def pixel_shuffle(x: Array, factor: int) -> Array:

@@ -6,9 +6,9 @@ from typing import Any, assert_never
 import numpy as np
 
 from convspec.backends.arrays import Filtering, filters_of, per_channel
-from convspec.backends.onnx import pointwise, shaping, windowed
+from convspec.backends.onnx import general, pointwise, shaping, windowed
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.terms import Tensor
+from convspec.backends.onnx.terms import Tensor, vector
 from convspec.graph import Graph, Node, Parameter, ops
 from convspec.support.arrays import Array, Weights
 
@@ -96,6 +96,8 @@ def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) ->
             return pointwise.local_response_norm(emit, x, op)
         case ops.Flatten():
             return emit("Flatten", x.name)
+        case ops.Reshape() if like:
+            return emit("Reshape", x.name, vector(emit, [0, *op.shape, *like.spatial(emit)]))
         case ops.Reshape():
             return emit.reshape(
                 x.name, 0, *(-1 if size.dynamic else size.value for size in node.dims)
@@ -113,11 +115,24 @@ def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) ->
         case ops.ChannelShuffle():
             return shaping.channel_shuffle(emit, x, op.groups)
         case ops.Slice():
-            return emit("Slice", x.name, [op.start], [op.stop], [1])
+            return general.sliced(emit, x.name, op)
         case ops.Elementwise():
-            return reduce(lambda left, right: emit(op.operation.title(), left, right), names)
+            return reduce(lambda left, right: emit(op.definition.onnx, left, right), names)
         case ops.Concat():
-            return emit("Concat", *names, axis=1)
+            return emit("Concat", *names, axis=op.axis + 1)
+        case ops.MatMul():
+            return emit("MatMul", *names)
+        case ops.Reduce():
+            return general.reduction(emit, x.name, op)
+        case ops.Permute():
+            return emit.transpose(x.name, 0, *(axis + 1 for axis in op.order))
+        case ops.Constant():
+            value = emit.once(
+                op.weight, lambda: emit.constant(weights[op.weight.name], op.weight.name)
+            )
+            return general.for_each_sample(emit, value, len(node.shape), x.name)
+        case ops.Coordinates():
+            return general.coordinates(emit, x)
         case _:
             assert_never(op)
 

@@ -1,6 +1,7 @@
 """Padding, cropping, resizing and rearranging."""
 
 from collections.abc import Sequence
+from functools import partial, reduce
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from convspec.arithmetic.window import PadMode
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.terms import Tensor, Term, vector
 from convspec.graph import ops
-from convspec.graph.ops.shaping import SMALL_IMAGE, rounded_scale
+from convspec.graph.ops.shaping import SMALL_IMAGE, cubic_weights, rounded_scale
 
 Amounts = Sequence[tuple[Term | int, Term | int]]
 _ONNX_MODES = {"reflect": "reflect", "replicate": "edge"}
@@ -132,9 +133,13 @@ def _resample(
         return emit("Gather", x, (positions * ratio).to("int64").at_most(last).name, axis=index + 2)
     if op.align_corners:
         places = positions * (last.to("float32") / (target - 1).at_least(1).to("float32"))
+        if op.mode == "cubic":
+            return _cubic(emit, x, index, places, last)
     else:
         # PyTorch multiplies and subtracts with one rounding.
         centres = ((positions + 0.5).to("float64") * ratio.to("float64") - 0.5).to("float32")
+        if op.mode == "cubic":
+            return _cubic(emit, x, index, centres, last)
         # It copies an axis whose size stays the same, whatever the scale.
         changes = ((target - size) * (target - size)).at_most(1).to("float32")
         places = centres.at_least(0) * changes - positions * (changes - 1)
@@ -145,6 +150,17 @@ def _resample(
         for cells in (below, (below + 1).at_most(last))
     )
     return emit("Add", low, emit("Mul", emit("Sub", high, low), share.name))
+
+
+def _cubic(emit: Emitter, x: str, index: int, places: Term, last: Term) -> str:
+    """One axis of an image. A cast rounds towards zero, and no place is below -1."""
+    below = (places.to("float64") + 1).to("int64") - 1
+    share = (places - below.to("float32")).reshape(-1, *[1] * (1 - index))
+    terms = []
+    for offset, weight in cubic_weights(share).items():
+        cells = (below + offset).at_least(0).at_most(last)
+        terms.append(emit("Mul", emit("Gather", x, cells.name, axis=index + 2), weight.name))
+    return reduce(partial(emit, "Add"), terms)
 
 
 def pixel_shuffle(emit: Emitter, x: Tensor, factor: int) -> str:

@@ -89,9 +89,69 @@ class StochasticDepth(nn.Module):
         return x * F.dropout(x.new_ones([x.shape[0]] + [1] * (x.dim() - 1)), self.p)
 
 
-class Abs(nn.Module):
+class Apply(nn.Module):
+    """A function of one tensor, as a layer."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, x: Tensor) -> Any:
+        return self.function(x)
+
+
+class Clamp(nn.Module):
+    def __init__(self, min: float | None = None, max: float | None = None) -> None:
+        super().__init__()
+        self.min, self.max = min, max
+
     def forward(self, x: Tensor) -> Tensor:
-        return x.abs()
+        return x.clamp(self.min, self.max)
+
+
+class Reduce(nn.Module):
+    """A reduction that leaves its axes in place, with a size of 1."""
+
+    def __init__(self, function: Any, dim: Sequence[int]) -> None:
+        super().__init__()
+        self.function, self.dim = function, list(dim)
+
+    def forward(self, x: Tensor) -> Any:
+        return self.function(x, dim=self.dim, keepdim=True)
+
+
+class Permute(nn.Module):
+    def __init__(self, dims: Sequence[int]) -> None:
+        super().__init__()
+        self.dims = list(dims)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.permute(self.dims)
+
+
+class Constant(nn.Module):
+    """A stored tensor, once for each sample of `x`."""
+
+    weight: Tensor
+
+    def __init__(self, shape: Sequence[int], learn: bool = False) -> None:
+        super().__init__()
+        if learn:
+            self.weight = nn.Parameter(torch.zeros(shape))
+        else:
+            self.register_buffer("weight", torch.zeros(shape))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.weight.repeat([x.shape[0]] + [1] * self.weight.dim())
+
+
+class Coordinates(nn.Module):
+    """The centre of each cell of `x`, with a channel for each axis, the last axis first."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        lines = [torch.arange(size, device=x.device) + 0.5 for size in x.shape[2:]]
+        centres = torch.stack(torch.meshgrid(lines, indexing="ij")).flip(0).to(x.dtype)
+        return centres.expand([x.shape[0]] + [-1] * centres.dim())
 
 
 class L2Normalize(nn.Module):
@@ -119,13 +179,17 @@ class Reshape(nn.Module):
         return x.reshape([x.shape[0], *self.shape])
 
 
-class ChannelSlice(nn.Module):
-    def __init__(self, start: int, stop: int) -> None:
+class Slice(nn.Module):
+    """A range of the channels, or of another axis."""
+
+    def __init__(self, start: int, stop: int | None = None, dim: int = 1) -> None:
         super().__init__()
-        self.start, self.stop = start, stop
+        self.start, self.stop, self.dim = start, stop, dim
 
     def forward(self, x: Tensor) -> Tensor:
-        return x[:, self.start : self.stop]
+        if self.dim == 1:
+            return x[:, self.start : self.stop]
+        return x.transpose(1, self.dim)[:, self.start : self.stop].transpose(1, self.dim)
 
 
 class ChannelShuffle(nn.Module):
@@ -224,6 +288,21 @@ class AverageOfInput(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         share_of_input = self.pool(self.pad(torch.ones_like(x[:1, :1])))
         return torch.div(self.pool(self.pad(x)), share_of_input)
+
+
+def initialized(layer: Any, init: float | str) -> Any:
+    """The layer, with its weight set to a number or by a scheme, and any bias to zero."""
+    if init == "kaiming":
+        nn.init.kaiming_normal_(layer.weight)
+    elif init == "xavier":
+        nn.init.xavier_uniform_(layer.weight)
+    elif init == "normal":
+        nn.init.normal_(layer.weight, std=0.02)
+    else:
+        nn.init.constant_(layer.weight, float(init))
+    if getattr(layer, "bias", None) is not None:
+        nn.init.zeros_(layer.bias)
+    return layer
 
 
 def with_fixed_weight(conv: nn.Module, values: Sequence[Any]) -> nn.Module:

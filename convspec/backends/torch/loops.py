@@ -6,7 +6,6 @@ from itertools import pairwise
 
 from convspec.backends.torch.parts import Body, Part, Statement
 from convspec.backends.torch.steps import MOST_OPERANDS_IN_A_ROW
-from convspec.graph import ops
 
 
 def loops_in(holder: Part, body: Body) -> dict[int, list[Statement]]:
@@ -49,5 +48,4 @@ def loops_in(holder: Part, body: Body) -> dict[int, list[Statement]]:
 
 
 def _takes_a_list(statement: Statement) -> bool:
-    op = statement.scope.nodes[0].op if statement.scope.nodes else None
-    return isinstance(op, ops.Concat) or (isinstance(op, ops.Elementwise) and op.operation != "sub")
+    return any(node.op.reads == "all" for node in statement.scope.nodes)

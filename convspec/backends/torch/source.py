@@ -14,9 +14,9 @@ from convspec.graph import Graph, Node, ops
 #: The imports in their groups, each under the name that calls for it.
 _IMPORTS = (
     {
-        "math": "import math",
         "OrderedDict": "from collections import OrderedDict",
         "Sequence": "from collections.abc import Sequence",
+        "reduce": "from functools import reduce",
         "Any": "from typing import Any",
     },
     {"torch": "import torch", "F": "import torch.nn.functional as F"},

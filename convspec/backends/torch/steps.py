@@ -4,16 +4,35 @@ from typing import assert_never
 
 from convspec.backends.torch import windowed
 from convspec.backends.torch.calls import Call, Step, Value, borrowed, channels, compact, option
-from convspec.backends.torch.text import literal, rounded
-from convspec.graph import Node, ops
+from convspec.backends.torch.text import Code, literal, rounded
+from convspec.graph import Node, Parameter, ops
 
-_LINEAR_MODES = {1: "linear", 2: "bilinear", 3: "trilinear"}
+_PREFIXES = {1: "", 2: "bi", 3: "tri"}
+_REDUCTIONS: dict[ops.Reduction, str] = {
+    "mean": "torch.mean",
+    "sum": "torch.sum",
+    "max": "torch.amax",
+    "min": "torch.amin",
+    "l2": "torch.linalg.vector_norm",
+}
 #: Past this many operands a join is written as a list, which can be broken over lines.
 MOST_OPERANDS_IN_A_ROW = 3
 
 
 def steps_of(node: Node, tied: bool = False) -> list[Step]:
     """A `tied` node computes with another layer's weights, and has none of its own."""
+    steps, weight = _steps(node, tied), node.weight
+    if tied or not isinstance(weight, Parameter) or weight.init is None:
+        return steps
+    return [
+        step._replace(module=Call("initialized", step.module, Value("init", weight.init)))
+        if step.main and step.module
+        else step
+        for step in steps
+    ]
+
+
+def _steps(node: Node, tied: bool) -> list[Step]:
     op, rank, width = node.op, len(node.shape) - 1, channels("channels", node.shape[0])
 
     def module(callee: str, *arguments: Value) -> list[Step]:
@@ -92,6 +111,8 @@ def steps_of(node: Node, tied: bool = False) -> list[Step]:
         case ops.Flatten():
             return [Step("flatten", Call("nn.Flatten"), "torch.flatten({0}, 1)")]
         case ops.Reshape():
+            if len(node.inputs) > 1:
+                return [Step("", function=f"{{0}}.reshape(-1, {op.shape[0]}, *{{1}}.shape[2:])")]
             return module("Reshape", *(Value("size", size) for size in op.shape))
         case ops.Pad():
             return [Step("pad", windowed.pad(op.amounts, op.mode, op.value))]
@@ -110,9 +131,33 @@ def steps_of(node: Node, tied: bool = False) -> list[Step]:
         case ops.ChannelShuffle():
             return module("ChannelShuffle", Value("shuffle_groups", op.groups))
         case ops.Slice():
-            return module("ChannelSlice", channels("start", op.start), channels("stop", op.stop))
-        case ops.Elementwise() | ops.Concat():
-            return [Step("", function=_join(op, len(node.inputs)))]
+            stop = [] if op.stop is None else [channels("stop", op.stop)]
+            return module(
+                "Slice", channels("start", op.start), *stop, option("dim", op.axis + 1, 1)
+            )
+        case ops.Reduce():
+            dims = tuple(axis + 1 for axis in op.axes)
+            function = _REDUCTIONS[op.operation]
+            call = Call("Reduce", Value(function, Code(function)), option("dim", dims))
+            return [Step("reduce", call, f"{function}({{0}}, dim={dims}, keepdim=True)")]
+        case ops.Permute():
+            dims = (0, *(axis + 1 for axis in op.order))
+            return [Step("permute", Call("Permute", Value("dims", dims)), f"{{0}}.permute{dims}")]
+        case ops.Constant():
+            if tied:
+                kept = ", 1" * len(node.shape)
+                return [Step("", function=f"{{layer}}.weight.repeat({{0}}.shape[0]{kept})")]
+            learn = option("learn", op.weight.learned, False)
+            return module("Constant", Value("shape", op.weight.shape), learn)
+        case ops.Coordinates():
+            return [Step("coordinates", Call("Coordinates"))]
+        case ops.Elementwise():
+            return [Step("", function=_elementwise(op, _operands(node)))]
+        case ops.Concat():
+            listed = ", ".join(_operands(node))
+            return [Step("", function=f"torch.cat([{listed}], dim={op.axis + 1})")]
+        case ops.MatMul():
+            return [Step("", function="{0} @ {1}")]
         case _:
             assert_never(op)
 
@@ -126,15 +171,18 @@ def _activation(op: ops.Activation) -> Step:
     definition = op.definition
     given = zip(definition.arguments, op.arguments, strict=True)
     options = [option(name, value, default) for (name, default), value in given]
+    options += [option(name, value) for name, value in definition.fixed]
     if definition.has_axis:
         options.append(option("dim", op.axis + 1))
     written = ", ".join(filter(None, ["{0}", Call("", *options).text()[1:-1]]))
     function = f"{definition.function}({written})" if definition.function else "{0}"
-    return Step(op.function, Call(definition.module, *options), function)
+    if not definition.module:
+        options.insert(0, Value(definition.function, Code(definition.function)))
+    return Step(op.function, Call(definition.module or "Apply", *options), function)
 
 
 def _resize(op: ops.Resize, rank: int) -> Step:
-    mode = option("mode", _LINEAR_MODES[rank] if op.mode == "linear" else "nearest", "nearest")
+    mode = option("mode", op.mode if op.mode == "nearest" else _PREFIXES[rank] + op.mode, "nearest")
     options = mode, option("align_corners", op.align_corners, False)
     if op.scale:
         target = option("scale_factor", compact(op.scale))
@@ -146,12 +194,15 @@ def _resize(op: ops.Resize, rank: int) -> Step:
     return Step("upsample", Call("nn.Upsample", target, *options))
 
 
-def _join(op: ops.Elementwise | ops.Concat, count: int) -> str:
-    operands = [f"{{{index}}}" for index in range(count)]
-    if isinstance(op, ops.Concat):
-        return f"torch.cat([{', '.join(operands)}], dim=1)"
-    if count <= MOST_OPERANDS_IN_A_ROW:
-        return {"add": " + ", "sub": " - ", "mul": " * "}[op.operation].join(operands)
-    if op.operation == "sub":
-        return f"{{0}} - sum([{', '.join(operands[1:])}])"
-    return f"{'sum' if op.operation == 'add' else 'math.prod'}([{', '.join(operands)}])"
+def _operands(node: Node) -> list[str]:
+    return [f"{{{index}}}" for index in range(len(node.inputs))]
+
+
+def _elementwise(op: ops.Elementwise, operands: list[str]) -> str:
+    written, listed = op.definition.torch, f"[{', '.join(operands)}]"
+    is_sign = len(written) == 1
+    if is_sign and len(operands) <= MOST_OPERANDS_IN_A_ROW:
+        return f" {written} ".join(operands)
+    if len(operands) == 2:
+        return f"{written}({', '.join(operands)})"
+    return f"sum({listed})" if written == "+" else f"reduce(torch.{op.operation}, {listed})"

@@ -13,6 +13,10 @@ INDENT = "    "
 _STRING_OR_MARK = re.compile(r'"(?:\\.|[^"\\])*"|[][(){},]')
 
 
+class Code(str):
+    """A value that is written as it stands."""
+
+
 def escaped(text: str) -> str:
     """Safe between double quotes, and with nothing in it that cannot be seen."""
     return "".join('\\"' if each == '"' else repr(each)[1:-1] for each in text)
@@ -20,6 +24,8 @@ def escaped(text: str) -> str:
 
 def literal(value: object) -> str:
     match value:
+        case Code():
+            return value
         case str():
             return f'"{escaped(value)}"'
         case list():

@@ -1,9 +1,10 @@
-"""The ops: frozen, each with its traits, its shape rule and its cost."""
+"""The ops: frozen dataclasses, each with its traits, its shape rule and its cost."""
 
 from typing import TypeAlias
 
 from convspec.graph.ops.activations import FUNCTIONS, Activation
-from convspec.graph.ops.joining import Concat, Elementwise
+from convspec.graph.ops.axes import Permute, Reduce, Reduction, Slice
+from convspec.graph.ops.joining import OPERATIONS, Concat, Elementwise, MatMul
 from convspec.graph.ops.pointwise import (
     Affine,
     BatchNorm,
@@ -11,7 +12,6 @@ from convspec.graph.ops.pointwise import (
     Dropout,
     Embedding,
     GroupNorm,
-    Input,
     LayerNorm,
     Linear,
     LocalResponseNorm,
@@ -27,48 +27,23 @@ from convspec.graph.ops.shaping import (
     PixelUnshuffle,
     Reshape,
     Resize,
-    Slice,
 )
+from convspec.graph.ops.sources import Constant, Coordinates, Input
 from convspec.graph.ops.windowed import AdaptivePool, Conv, ConvTranspose, Pool
 
 Windowed: TypeAlias = Conv | ConvTranspose | Pool
 Op: TypeAlias = (
-    Activation | AdaptivePool | Affine | BatchNorm | ChannelScale | ChannelShuffle | Concat | Conv
-    | ConvTranspose | Crop | Dropout | Elementwise | Embedding | Flatten | GroupNorm | Input
-    | LayerNorm | Linear | LocalResponseNorm | Normalize | Pad | PixelShuffle | PixelUnshuffle
-    | Pool | PRelu | Reshape | Resize | Slice
+    Activation | AdaptivePool | Affine | BatchNorm | ChannelScale | ChannelShuffle | Concat
+    | Constant | Conv | ConvTranspose | Coordinates | Crop | Dropout | Elementwise | Embedding
+    | Flatten | GroupNorm | Input | LayerNorm | Linear | LocalResponseNorm | MatMul | Normalize
+    | Pad | Permute | PixelShuffle | PixelUnshuffle | Pool | PRelu | Reduce | Reshape | Resize
+    | Slice
 )  # fmt: skip
 
 __all__ = [
-    "FUNCTIONS",
-    "Activation",
-    "AdaptivePool",
-    "Affine",
-    "BatchNorm",
-    "ChannelScale",
-    "ChannelShuffle",
-    "Concat",
-    "Conv",
-    "ConvTranspose",
-    "Crop",
-    "Dropout",
-    "Elementwise",
-    "Embedding",
-    "Flatten",
-    "GroupNorm",
-    "Input",
-    "LayerNorm",
-    "Linear",
-    "LocalResponseNorm",
-    "Normalize",
-    "Op",
-    "PRelu",
-    "Pad",
-    "PixelShuffle",
-    "PixelUnshuffle",
-    "Pool",
-    "Reshape",
-    "Resize",
-    "Slice",
-    "Windowed",
+    "FUNCTIONS", "OPERATIONS", "Activation", "AdaptivePool", "Affine", "BatchNorm", "ChannelScale",
+    "ChannelShuffle", "Concat", "Constant", "Conv", "ConvTranspose", "Coordinates", "Crop",
+    "Dropout", "Elementwise", "Embedding", "Flatten", "GroupNorm", "Input", "LayerNorm", "Linear",
+    "LocalResponseNorm", "MatMul", "Normalize", "Op", "PRelu", "Pad", "Permute", "PixelShuffle",
+    "PixelUnshuffle", "Pool", "Reduce", "Reduction", "Reshape", "Resize", "Slice", "Windowed",
 ]  # fmt: skip

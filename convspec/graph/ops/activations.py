@@ -14,7 +14,8 @@ class Function(NamedTuple):
     """`numpy` is handed the NumPy module, which checking a spec must not import, and `onnx` the
     emitter. Both then take the tensor and the op's arguments, or its axis if it `has_axis`.
 
-    `module` and `function` are PyTorch's. `arguments` has their keywords, with the defaults.
+    `module` and `function` are PyTorch's, which may have no module. `arguments` has their
+    keywords with the defaults, and `fixed` any that always have one value.
     """
 
     keeps_zero: bool
@@ -23,6 +24,7 @@ class Function(NamedTuple):
     module: str
     function: str
     arguments: tuple[tuple[str, float], ...] = ()
+    fixed: tuple[tuple[str, str], ...] = ()
     has_axis: bool = False
 
 
@@ -41,6 +43,12 @@ def _log_softmax(np: Any, x: Any, axis: int) -> Any:
 def _gelu_nodes(emit: Any, x: str) -> Any:
     gate = emit("Add", emit("Erf", emit("Div", x, math.sqrt(2))), 1.0)
     return emit("Mul", emit("Mul", x, gate), 0.5)
+
+
+def _gelu_tanh_nodes(emit: Any, x: str) -> Any:
+    cubic = emit("Add", x, emit("Mul", emit("Pow", x, 3.0), 0.044715))
+    gate = emit("Add", emit("Tanh", emit("Mul", cubic, math.sqrt(2 / math.pi))), 1.0)
+    return emit("Mul", emit("Mul", x, 0.5), gate)
 
 
 # Composite functions are spelt in ONNX as runtimes expect to find them, so that they fuse.
@@ -69,12 +77,34 @@ FUNCTIONS: dict[str, Function] = {
         "F.elu",
         (("alpha", 1.0),),
     ),
+    "selu": Function(
+        True,
+        lambda np, x: 1.0507009873554805 * np.where(x > 0, x, 1.6732632423543772 * np.expm1(x)),
+        "Selu",
+        "nn.SELU",
+        "F.selu",
+    ),
+    "softplus": Function(
+        False,
+        lambda np, x: np.where(x > 20, x, np.logaddexp(x, 0)),
+        "Softplus",
+        "nn.Softplus",
+        "F.softplus",
+    ),
     "gelu": Function(
         True,
         lambda np, x: x * (1 + _erf(np, x / math.sqrt(2))) / 2,
         _gelu_nodes,
         "nn.GELU",
         "F.gelu",
+    ),
+    "gelu_tanh": Function(
+        True,
+        lambda np, x: x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))) / 2,
+        _gelu_tanh_nodes,
+        "nn.GELU",
+        "F.gelu",
+        fixed=(("approximate", "tanh"),),
     ),
     "silu": Function(
         True,
@@ -108,7 +138,18 @@ FUNCTIONS: dict[str, Function] = {
         False, lambda np, x: 1 / (1 + np.exp(-x)), "Sigmoid", "nn.Sigmoid", "torch.sigmoid"
     ),
     "tanh": Function(True, lambda np, x: np.tanh(x), "Tanh", "nn.Tanh", "torch.tanh"),
-    "abs": Function(True, lambda np, x: np.abs(x), "Abs", "Abs", "torch.abs"),
+    "abs": Function(True, lambda np, x: np.abs(x), "Abs", "", "torch.abs"),
+    "exp": Function(False, lambda np, x: np.exp(x), "Exp", "", "torch.exp"),
+    "log": Function(False, lambda np, x: np.log(x), "Log", "", "torch.log"),
+    "sqrt": Function(True, lambda np, x: np.sqrt(x), "Sqrt", "", "torch.sqrt"),
+    "clamp": Function(
+        False,
+        lambda np, x, low, high: np.clip(x, low, high),
+        lambda emit, x, *ends: emit("Clip", x, *(None if math.isinf(end) else end for end in ends)),
+        "Clamp",
+        "torch.clamp",
+        (("min", -math.inf), ("max", math.inf)),
+    ),
     "identity": Function(True, lambda np, x: x, "Identity", "nn.Identity", ""),
     "softmax": Function(
         False,
@@ -164,6 +205,8 @@ class Activation(UnaryOp):
 
     @property
     def keeps_zero(self) -> bool:
+        if self.function == "clamp":
+            return self.arguments[0] <= 0 <= self.arguments[1]
         return self.definition.keeps_zero
 
     @property

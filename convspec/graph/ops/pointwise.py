@@ -6,31 +6,10 @@ from typing import Literal
 
 from convspec.arithmetic.size import Size, product
 from convspec.diagnostics import error
-from convspec.graph.ops.base import BaseOp, DType, PointwiseOp, UnaryOp
+from convspec.graph.ops.base import PointwiseOp, UnaryOp
 from convspec.graph.parameter import Parameter
 from convspec.graph.rules import Dims, Rules, dims_text, need_divisible, need_spatial
 from convspec.graph.space import GLOBAL, POINTWISE, Along, Space
-
-
-@dataclass(frozen=True)
-class Input(BaseOp):
-    name: str
-    sizes: Dims
-    holds: DType
-
-    reads = "nothing"
-    family = "input"
-    keeps_zero = False
-
-    @property
-    def dtype(self) -> DType:
-        return self.holds
-
-    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
-        return self.sizes
-
-    def space(self, along: Along) -> Space:
-        return POINTWISE
 
 
 @dataclass(frozen=True)

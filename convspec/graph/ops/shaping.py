@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import prod
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 from convspec.arithmetic import reach
 from convspec.arithmetic.size import Size, product
@@ -12,10 +12,13 @@ from convspec.arithmetic.window import PadMode, Window, crop_start
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import count, shape_text
 from convspec.graph.ops.base import BaseOp, UnaryOp
-from convspec.graph.rules import Dims, Rules, dims_text, need_divisible, need_spatial
+from convspec.graph.rules import Dims, Rules, dims_text, need_divisible, need_spatial, values
 from convspec.graph.space import GLOBAL, POINTWISE, Along, Space, shifted, sliding
 
 SMALL_IMAGE = 128
+ResizeMode: TypeAlias = Literal["nearest", "linear", "cubic"]
+#: How many cells along an axis a resized value is made of.
+_TAPS = {"nearest": 1, "linear": 2, "cubic": 4}
 
 
 class Flatten(UnaryOp):
@@ -30,24 +33,32 @@ class Flatten(UnaryOp):
 
 
 @dataclass(frozen=True)
-class Reshape(UnaryOp):
+class Reshape(BaseOp):
+    """With a second input, `shape` is followed by that one's spatial axes."""
+
     shape: tuple[int, ...]
 
+    reads = "one_and_size"
+    dtype = "float32"
     family = "shaping"
     keeps_zero = True
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         total, known = product(inputs[0]), abs(prod(self.shape))
         free = total // known if -1 in self.shape else Size(1)
+        taken = inputs[1][1:] if len(inputs) > 1 else ()
+        wanted = product(taken) * known
 
         def explain() -> SpecError:
-            message = f"cannot reshape {dims_text(inputs[0])} to {shape_text(self.shape)}"
+            message = (
+                f"cannot reshape {dims_text(inputs[0])} to {shape_text(self.shape + values(taken))}"
+            )
             relation = "which is not a multiple of" if -1 in self.shape else "not"
-            note = f"the input has {count(total.value, 'value')}, {relation} {known:,}"
-            return error("bad-reshape", message, notes=[note], option="shape")
+            note = f"the input has {count(total.value, 'value')}, {relation} {wanted.value:,}"
+            return error("bad-reshape", message, notes=[note], option="like" if taken else "shape")
 
-        rules.equal(total, free * known, explain)
-        return tuple(free if size == -1 else Size(size) for size in self.shape)
+        rules.equal(total, free * wanted, explain)
+        return (*(free if size == -1 else Size(size) for size in self.shape), *taken)
 
     def space(self, along: Along) -> Space:
         return Space("sized") if along.inputs[0] == along.result else GLOBAL
@@ -106,7 +117,7 @@ class Resize(BaseOp):
 
     scale: tuple[float, ...] | None
     size: tuple[int, ...] | None
-    mode: Literal["nearest", "linear"]
+    mode: ResizeMode
     align_corners: bool
 
     reads = "one_and_size"
@@ -116,6 +127,9 @@ class Resize(BaseOp):
 
     def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
         channels, *sizes = inputs[0]
+        if self.mode == "cubic" and len(sizes) != 2:
+            message = f"`cubic` needs 2 spatial axes, but its input is {dims_text(inputs[0])}"
+            raise error("wrong-rank", message, "use `mode: linear`", option="mode")
         if self.scale is None:
             return (channels, *_target(self.size, inputs))
         outputs = []
@@ -132,15 +146,15 @@ class Resize(BaseOp):
         return (channels, *outputs)
 
     def space(self, along: Along) -> Space:
-        size, output = along.size, along.output
+        size, output, taps = along.size, along.output, _TAPS[self.mode]
         if self.align_corners:
             ratio = Fraction(size - 1, output - 1) if output > 1 else Fraction(0)
-            return Space("sized", reach.resampling(ratio, Fraction(0), True))
+            return Space("sized", reach.resampling(ratio, Fraction(0), taps))
         scale = as_ratio(self.scale[along.axis]) if self.scale else Fraction(output, size)
         if self.mode == "nearest":
-            reading = reach.resampling(1 / scale, Fraction(0), False)
-        elif size != output:
-            reading = reach.resampling(1 / scale, (1 / scale - 1) / 2, True)
+            reading = reach.resampling(1 / scale, Fraction(0), taps)
+        elif size != output or self.mode == "cubic":
+            reading = reach.resampling(1 / scale, (1 / scale - 1) / 2, taps)
         else:
             reading = None
         # At a fractional scale, float32 rounding moves the cells read as the position grows.
@@ -202,29 +216,6 @@ class ChannelShuffle(UnaryOp):
         return POINTWISE
 
 
-@dataclass(frozen=True)
-class Slice(UnaryOp):
-    """The channels from `start` up to `stop`."""
-
-    start: int
-    stop: int
-    axis: int = 0
-
-    family = "shaping"
-    keeps_zero = True
-
-    def dims(self, inputs: Sequence[Dims], rules: Rules) -> Dims:
-        channels, *sizes = inputs[0]
-        message = f"cannot take channels {self.start} to {self.stop} of {channels.value}"
-        rules.at_least(
-            channels, self.stop, lambda: error("channel-mismatch", message, option="channels")
-        )
-        return (Size(self.stop - self.start), *sizes)
-
-    def space(self, along: Along) -> Space:
-        return POINTWISE
-
-
 def as_ratio(scale: float) -> Fraction:
     """The fraction that a written scale stands for, such as 1/3 for 0.3333333333333333."""
     return Fraction(scale).limit_denominator(10**9) or Fraction(scale)
@@ -237,6 +228,18 @@ def rounded_scale(scale: float, rank: int) -> int | None:
     out exactly as long as it was, or twice as long.
     """
     return int(scale) if rank == 2 and 1 < scale < 3 and scale != 2 else None
+
+
+def cubic_weights(share: Any) -> dict[int, Any]:
+    """For a place `share` past a cell, the weight of each cell by its offset from that one.
+    The kernel is Keys's, with PyTorch's coefficient."""
+    a, rest = -0.75, share * -1 + 1
+    return {
+        -1: share * rest * rest * a,
+        0: (share * (a + 2) - (a + 3)) * share * share + 1,
+        1: (rest * (a + 2) - (a + 3)) * rest * rest + 1,
+        2: rest * share * share * a,
+    }
 
 
 def need_room_to_pad(

@@ -223,6 +223,7 @@ class Expander:
             name: Binding(each, None, {}) for name, each in zip(block.inputs, tensors, strict=False)
         }
         scope.input_names = block.inputs
+        inner.describe_inputs()
 
         def read(name: str) -> None:
             if name in item.options:

@@ -228,7 +228,8 @@ class ItemReader:
                 self._refuse_main_value(item, value, own, problems)
         for key, entry in entries.items():
             (item.options if key in own else item.placement)[key] = entry
-        if item.layer is Join and (source := item.placement.pop("from", None)):
+        is_join = item.layer and issubclass(item.layer, Join)
+        if is_join and (source := item.placement.pop("from", None)):
             message = f"{quoted(item.key.text)} takes no `from`"
             help = f"list every operand, as in `{item.kind}: [first, second]`"
             self.problems.append(Diagnostic("conflicting-options", message, help, source.key.span))

@@ -64,6 +64,11 @@ class Frame:
     def variables_here(self) -> dict[str, Any]:
         return {"input": _info(self.source), "previous": _info(self.previous)}
 
+    def describe_inputs(self) -> None:
+        """Make `$NAME.channels` work for a block's inputs. A var or an arg of that name wins."""
+        for name, binding in self.names.items():
+            self.variables.setdefault(name, _info(binding.tensor))
+
     def find(self, path: str) -> Binding:
         found, *others = self.find_all(path)
         if others or "*" in path.split("."):

@@ -9,13 +9,13 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import count
 from convspec.graph import Node, Parameter, Scope, ops
 from convspec.graph.builder import Builder
-from convspec.graph.parameter import Role
+from convspec.graph.parameter import Role, Start
 from convspec.graph.rules import need_spatial
 from convspec.language import fields
 from convspec.language.options import Options
 
 _Value = TypeVar("_Value")
-FUNCTIONS = tuple(name for name in ops.FUNCTIONS if name != "l2_norm")
+FUNCTIONS = tuple(name for name in ops.FUNCTIONS if name not in ("l2_norm", "clamp"))
 
 
 def read_function(value: Any) -> str:
@@ -32,6 +32,22 @@ FollowingActivation = Annotated[
 Bias = Annotated[fields.Flag, Field(description="Whether to add a learned bias.")]
 Like = Annotated[
     str | None, fields.PATH, Field(description="Take the spatial size from that tensor.")
+]
+Axis = Annotated[int, fields.INDEX, Field(description="Which axis; 0 is the channels.")]
+_SCHEMES = ("kaiming", "xavier", "normal")
+
+
+def _read_init(value: Any) -> float | str | None:
+    if isinstance(value, str) and value[:1].isalpha():
+        foreign = {"he": "kaiming", "glorot": "xavier", "zeros": "0", "zero": "0", "ones": "1"}
+        return fields.word(value, _SCHEMES, foreign)
+    return None if value is None else float(fields.number(value))
+
+
+Init = Annotated[
+    Start | None,
+    fields.Reads(_read_init, {"anyOf": [fields.NUMBER, {"enum": [*_SCHEMES]}]}),
+    Field(description="The starting weight: a number, `kaiming`, `xavier` or `normal`."),
 ]
 
 
@@ -76,6 +92,12 @@ class Site(NamedTuple):
 
     def parameter(self, suffix: str, shape: tuple[int, ...], role: Role) -> Parameter:
         return self.builder.parameter(self.scope, suffix, shape, role)
+
+    def weight(self, shape: tuple[int, ...], role: Role, init: Start | None) -> Parameter:
+        if init in ("kaiming", "xavier") and len(shape) < 2:
+            message = f"`{init}` is for a weight with inputs and outputs, and this one is a vector"
+            raise error("bad-value", message, "give a number, or `normal`", option="init")
+        return self.builder.parameter(self.scope, "weight", shape, role, init)
 
     def bias(self, channels: int, wanted: bool) -> Parameter | None:
         return self.parameter("bias", (channels,), "bias") if wanted else None

@@ -11,7 +11,7 @@ from convspec.graph import FixedFilter, Node, Parameter, ops
 from convspec.graph.rules import need_divisible
 from convspec.language import fields
 from convspec.language.kinds import sliding
-from convspec.language.kinds.base import Bias, FollowingActivation, Layer, Like, Site
+from convspec.language.kinds.base import Bias, FollowingActivation, Init, Layer, Like, Site
 from convspec.language.tree import fold
 
 
@@ -64,8 +64,10 @@ class _Convolution(Layer):
         description="A fixed filter, neither learned nor counted: one kernel for each channel "
         "apart, or a full array in PyTorch's layout.",
     )
+    init: Init = None
 
     def check_together(self) -> None:
+        self.at_most_one_of("weight", "init")
         needed = ["kernel"] if self.groups == "depthwise" else ["channels", "kernel"]
         missing = [key for key in needed if key not in self.model_fields_set]
         if missing and not self.weight:
@@ -106,7 +108,7 @@ class _Convolution(Layer):
         weight = (
             FixedFilter(shape, self.weight.values)
             if self.weight
-            else site.parameter("weight", shape, "kernel")
+            else site.weight(shape, "kernel", self.init)
         )
         bias = site.bias(channels, not self.weight if self.bias is None else self.bias)
         return _Filters(kernel, groups, weight, bias)
@@ -181,9 +183,10 @@ class Linear(Layer):
     features: fields.Count = Field(description="The number of outputs.")
     bias: Bias = True
     activation: FollowingActivation = None
+    init: Init = None
 
     def expand(self, site: Site) -> Node:
-        weight = site.parameter("weight", (self.features, site.channels), "kernel")
+        weight = site.weight((self.features, site.channels), "kernel", self.init)
         op = ops.Linear(weight, site.bias(self.features, self.bias))
         return site.apply(op, then=self.activation)
 
@@ -197,7 +200,8 @@ class Embedding(Layer):
 
     tokens: fields.Count = Field(description="The size of the vocabulary.")
     channels: fields.Count = Field(description="The length of each token's vector.")
+    init: Init = None
 
     def expand(self, site: Site) -> Node:
-        table = site.parameter("weight", (self.tokens, self.channels), "table")
+        table = site.weight((self.tokens, self.channels), "table", self.init)
         return site.apply(ops.Embedding(table))

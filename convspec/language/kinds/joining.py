@@ -6,35 +6,57 @@ from pydantic import Field
 
 from convspec.graph import Node, ops
 from convspec.language import fields
-from convspec.language.kinds.base import Layer, Site
+from convspec.language.kinds.base import Axis, Layer, Site
 
-_OPS: dict[str, ops.Op] = {
-    "add": ops.Elementwise("add"),
-    "sub": ops.Elementwise("sub"),
-    "mul": ops.Elementwise("mul"),
-    "concat": ops.Concat(),
-}
+_SAME = "[8, 4, 4]"
 
 
 class Join(Layer):
-    """Joins tensors, in the order given. `add` and `sub` need equal shapes. `mul` needs equal ranks
-    and broadcasts axes of size 1. `concat` joins channels. They take no `from`."""
+    """A layer that names its operands, and so takes no `from`."""
 
     main = "of"
-    examples = {
-        "add": ("[8, 4, 4]", "input", "[8, 4, 4]"),
-        "sub": ("[8, 4, 4]", "[input, previous]", "[8, 4, 4]"),
-        "mul": ("[8, 4, 4]", "input", "[8, 4, 4]"),
-        "concat": ("[8, 4, 4]", "[input, previous]", "[16, 4, 4]"),
-    }
 
     of: Annotated[tuple[str, ...], fields.PATHS] = Field(
         description="The operands. One name alone means `[previous, NAME]`, and `stack.*.skip` "
         "means that layer in every copy of `stack`."
     )
 
+
+class Elementwise(Join):
+    """Combines tensors value by value, from left to right. Their shapes must be equal, unless they
+    `broadcast`. No join takes `from`."""
+
+    examples = dict.fromkeys(ops.OPERATIONS, (_SAME, "[input, previous]", _SAME))
+
+    broadcast: Annotated[bool | None, fields.FLAG] = Field(
+        None, description="Whether to stretch axes of size 1: false, but true for `mul`."
+    )
+
     def expand(self, site: Site) -> Node:
-        return site.apply(_OPS[site.scope.kind])
+        kind = site.scope.kind
+        broadcast = kind == "mul" if self.broadcast is None else self.broadcast
+        return site.apply(ops.Elementwise(kind, broadcast))
+
+
+class Concat(Join):
+    """Joins tensors end to end along one axis. Their other axes must be equal."""
+
+    examples = {"concat": (_SAME, "[input, previous]", "[16, 4, 4]")}
+
+    axis: Axis = 0
+
+    def expand(self, site: Site) -> Node:
+        return site.apply(ops.Concat(self.axis))
+
+
+class MatMul(Join):
+    """The matrix product of two tensors, over their last two axes. Any axes before those must be
+    equal, or 1."""
+
+    examples = {"matmul": (_SAME, "[input, previous]", _SAME)}
+
+    def expand(self, site: Site) -> Node:
+        return site.apply(ops.MatMul())
 
 
 class Sequence(Layer):

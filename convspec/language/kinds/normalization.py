@@ -4,10 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from convspec.diagnostics import error
 from convspec.graph import Node, Parameter, ops
 from convspec.graph.rules import need_spatial
 from convspec.language import fields
-from convspec.language.kinds.base import Layer, Site
+from convspec.language.kinds.base import Init, Layer, Site
 
 _AFFINE = "Whether to learn a scale and a shift for each channel."
 
@@ -15,9 +16,15 @@ _AFFINE = "Whether to learn a scale and a shift for each channel."
 class _Norm(Layer):
     eps: fields.Positive = Field(1e-5, description="Added to the variance.")
     affine: fields.Flag = Field(True, description=_AFFINE)
+    init: Init = None
+
+    def check_together(self) -> None:
+        if self.init is not None and not self.affine:
+            message = "`init` has no weight to set, because this norm is not `affine`"
+            raise error("conflicting-options", message, "add `affine: true`", option="init")
 
     def _gain_and_bias(self, site: Site) -> tuple[Parameter | None, Parameter | None]:
-        gain = site.parameter("weight", (site.channels,), "gain") if self.affine else None
+        gain = site.weight((site.channels,), "gain", self.init) if self.affine else None
         return gain, site.bias(site.channels, self.affine)
 
 

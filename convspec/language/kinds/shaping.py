@@ -1,17 +1,19 @@
 """Layers that reshape, pad, crop, resize or rearrange."""
 
-from typing import Annotated, Any, Literal
+from math import prod
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from convspec.arithmetic.window import PadMode
 from convspec.diagnostics import error
 from convspec.graph import Node, ops
+from convspec.graph.ops.shaping import ResizeMode
 from convspec.graph.rules import need_spatial
 from convspec.language import fields
 from convspec.language.kinds.base import Layer, Like, Site
 
-ResizeMode = Literal["nearest", "linear"]
+_FOREIGN_MODES = {"bilinear": "linear", "trilinear": "linear", "bicubic": "cubic"}
 _SIZE = Field(None, description="The output's spatial size.")
 _INTEGERS = fields.one_or_list({"type": "integer"})
 
@@ -21,13 +23,6 @@ def _read_shape(value: Any) -> tuple[int, ...]:
     if shape.count(-1) > 1 or len(shape) > 4:
         raise fields.refuse("channels and up to 3 spatial sizes, at most one of them -1", value)
     return shape
-
-
-def _read_range(value: Any) -> tuple[int, ...]:
-    ends = fields.several(fields.natural)(value)
-    if len(ends) != 2 or ends[0] >= ends[1]:
-        raise fields.refuse("`[start, stop]`, with start below stop", value)
-    return ends
 
 
 class Flatten(Layer):
@@ -45,12 +40,20 @@ class Reshape(Layer):
     main = "shape"
     examples = {"reshape": ("[1024]", "[-1, 4, 4]", "[64, 4, 4]")}
 
-    shape: Annotated[tuple[int, ...], fields.Reads(_read_shape, _INTEGERS)] = Field(
-        description="Channels first, with no batch axis. One entry may be -1."
+    shape: Annotated[tuple[int, ...] | None, fields.Reads(_read_shape, _INTEGERS)] = Field(
+        None, description="Channels first, with no batch axis. One entry may be -1."
     )
+    like: Like = None
+
+    def check_together(self) -> None:
+        self.exactly_one_of("shape", "like")
 
     def expand(self, site: Site) -> Node:
-        return site.apply(ops.Reshape(self.shape))
+        if self.like:
+            cells = prod(site.find(self.like).spatial_shape)
+            channels = max(site.source.size // max(cells, 1), 1)
+            return site.apply(ops.Reshape((channels,)), self.like)
+        return site.apply(ops.Reshape(self.shape or ()))
 
 
 class Pad(Layer):
@@ -104,11 +107,12 @@ class Upsample(Layer):
     )
     size: Annotated[tuple[int, ...] | None, fields.COUNTS] = _SIZE
     like: Like = None
-    mode: Annotated[
-        ResizeMode, fields.one_of(ResizeMode, {"bilinear": "linear", "trilinear": "linear"})
-    ] = Field("nearest", description="`linear` is bilinear or trilinear as the axes need.")
+    mode: Annotated[ResizeMode, fields.one_of(ResizeMode, _FOREIGN_MODES)] = Field(
+        "nearest",
+        description="`linear` is bilinear or trilinear as the axes need; `cubic` needs 2.",
+    )
     align_corners: fields.Flag = Field(
-        False, description="With `linear`: make the corner values of input and output coincide."
+        False, description="Unless `nearest`: make the corner values of input and output coincide."
     )
 
     def check_together(self) -> None:
@@ -152,17 +156,3 @@ class ChannelShuffle(Layer):
 
     def expand(self, site: Site) -> Node:
         return site.apply(ops.ChannelShuffle(self.groups))
-
-
-class Slice(Layer):
-    """Keeps a range of channels."""
-
-    main = "channels"
-    examples = {"slice": ("[12, 8, 8]", "[0, 6]", "[6, 8, 8]")}
-
-    channels: Annotated[tuple[int, ...], fields.Reads(_read_range, _INTEGERS)] = Field(
-        description="`[start, stop]`, from 0 and without `stop`."
-    )
-
-    def expand(self, site: Site) -> Node:
-        return site.apply(ops.Slice(*self.channels))
