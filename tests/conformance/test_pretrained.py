@@ -57,27 +57,25 @@ def test_the_command_line_sees_a_cat(cat, convspec_cli):
 
 @pytest.mark.parametrize("form", ["Winograd 4×4", "Winograd 6×6 on rows"])
 def test_the_largest_tiles_keep_their_precision_on_a_real_photo(form, cat):
-    from convspec.backends.onnx.steps import program
     from convspec.compiler.options import Options
-    from convspec.compiler.passes import run_passes
     from convspec.compiler.tuning.lowering import build
-    from convspec.compiler.tuning.planner import Planner, Prices
+    from convspec.compiler.tuning.report import form_name
     from convspec.runtime.loading import engine_for
     from convspec.weights import matching, reading
+    from tests.compiler.tuning.support import cheapest, planner_for
 
     net = example("resnet18")
     weights = matching.match(net.graph, reading.read("hf://timm/resnet18.a1_in1k"), "the hub")
-    graph, folded = run_passes(net.graph, weights)
-    planner = Planner(program(graph), 1)
+    planner = planner_for(net, 1, weights)
 
     def is_other(_, each):
-        return each.name.split(",")[0] != form
+        return form_name(each).split(",")[0] != form
 
-    plan = planner.cheapest(Prices(is_other, lambda *_: 0.01))
+    plan = cheapest(planner, is_other)
     assert sum(not is_other(*choice) for choice in plan) == 13
     photo = np.moveaxis(np.asarray(Image.open(cat), np.float32)[:224, 100:324] / 255, -1, 0)[
         None
     ].copy()
-    tuned = engine_for(build(graph, planner, plan, folded, Options()).model)({"input": photo})
+    tuned = engine_for(build(planner, plan, Options()).model)({"input": photo})
     reference = convspec.load(net.path).session(weights, backend="numpy", dtype="float64")
     assert relative_error(tuned["output"], reference(photo)) < 1e-4

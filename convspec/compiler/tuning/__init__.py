@@ -1,5 +1,4 @@
-"""ONNX lowerings that need fewer multiplications, and the tuner that chooses among them.
+"""`--target cpu`: other ways to lower convolutions, and a search for the fastest on this machine.
 
-There are two families of forms, each with its own way to hold a tensor: `phases` and `rows`.
-`routes` offers other steps in place of those written.
+docs/tuner.md has a glossary and a worked example. `tuner` is the entry point.
 """

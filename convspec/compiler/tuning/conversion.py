@@ -1,15 +1,16 @@
-"""From any layout to any other."""
+"""From any layout to any other, and the work that it takes."""
 
 from math import prod
 from typing import Any
 
 from convspec.backends.onnx.emitter import Emitter
-from convspec.compiler.tuning.form import Layout, Sliced, Work
-from convspec.compiler.tuning.phases import conversion as phases
-from convspec.compiler.tuning.phases.layout import Phases, count_parts
-from convspec.compiler.tuning.phases.parts import Grid, Index
-from convspec.compiler.tuning.rows import conversion as rows
-from convspec.compiler.tuning.rows.layout import Rows, in_order
+from convspec.compiler.tuning.channels_last import conversion as rows
+from convspec.compiler.tuning.channels_last.rows import Rows, in_order
+from convspec.compiler.tuning.form import Layout, Sliced
+from convspec.compiler.tuning.polyphase import conversion as phases
+from convspec.compiler.tuning.polyphase.grid import Grid, Index
+from convspec.compiler.tuning.polyphase.phases import Phases, count_parts
+from convspec.compiler.tuning.work import Work
 
 _PASSES_TO_CHANGE_FAMILY = 4
 
@@ -23,9 +24,9 @@ def convert(
         stays = isinstance(target, Sliced) and target.slices == source.slices
         inner = target.inner if isinstance(target, Sliced) and stays else None
         slices = [convert(emit, each, shape, source.inner, inner) for each in value]
-        return (
-            slices if stays else convert(emit, emit("Concat", *slices, axis=0), shape, None, target)
-        )
+        if stays:
+            return slices
+        return convert(emit, emit("Concat", *slices, axis=0), shape, None, target)
     if isinstance(target, Sliced):
         x, size = convert(emit, value, shape, source, None), (emit.batch or 0) // target.slices
         slices = [
@@ -65,9 +66,8 @@ def work_to_convert(shape: tuple[int, ...], source: Layout, target: Layout) -> W
         return work._replace(nodes=work.nodes * source.slices)
     if isinstance(source, Sliced):
         there = work_to_convert(shape, source, Sliced(None, source.slices))
-        return there.plus(work_to_convert(shape, None, target)).plus(
-            Work(values=_PASSES_TO_CHANGE_FAMILY * prod(shape))
-        )
+        joining = Work(values=_PASSES_TO_CHANGE_FAMILY * prod(shape))
+        return there.plus(joining).plus(work_to_convert(shape, None, target))
     if isinstance(target, Sliced):
         return work_to_convert(shape, target, source)
     values = prod(shape)

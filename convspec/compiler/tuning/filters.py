@@ -10,20 +10,20 @@ from functools import reduce
 import numpy as np
 
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.steps import Step, stored_filters
-from convspec.compiler.tuning.steps import convolution_of
-from convspec.graph import ops
+from convspec.backends.onnx.lower import stored_filters
+from convspec.compiler.tuning.geometry import convolution_of
+from convspec.graph import Node, ops
 from convspec.support.arrays import Array, Weights
 
 
 class Filters:
-    """`channels` is the filters' outputs and inputs."""
+    """A convolution's stored kernel. `channels` is its outputs and inputs."""
 
-    def __init__(self, emit: Emitter, step: Step, weights: Weights) -> None:
-        op = convolution_of(step)
+    def __init__(self, emit: Emitter, node: Node, weights: Weights) -> None:
+        op = convolution_of(node)
         self.emit = emit
         self.channels = op.weight.shape[:2]
-        kernel, self.bias = stored_filters(step, weights, emit)
+        kernel, self.bias = stored_filters(node, weights, emit)
         if isinstance(op, ops.ConvTranspose):
             kernel = emit.transpose(kernel, 1, 0, *range(2, len(op.weight.shape)))
             self.channels = self.channels[::-1]

@@ -1,13 +1,17 @@
-"""A way to lower one step, the layouts that it reads and writes, and the work that it takes."""
+"""A form is one way to lower one node, with the layouts that it reads and writes."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+from convspec.arithmetic.size import Size
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.steps import Step, lower_step
-from convspec.compiler.tuning.phases.layout import Split
-from convspec.compiler.tuning.phases.parts import Grid
-from convspec.compiler.tuning.rows.layout import Rows
+from convspec.backends.onnx.lower import lower_node
+from convspec.compiler.tuning.channels_last.rows import Rows
+from convspec.compiler.tuning.polyphase.grid import Grid
+from convspec.compiler.tuning.polyphase.phases import Split
+from convspec.compiler.tuning.work import Work
+from convspec.graph import Node
 from convspec.support.arrays import Weights
 
 
@@ -18,54 +22,76 @@ class Sliced(NamedTuple):
     slices: int
 
 
-#: A first guess at what a pass costs within the cache, against one outside it.
-IN_CACHE = 0.85
-#: None is the tensor as the graph has it.
+#: None is the plain layout: the tensor as the graph has it.
 Layout: TypeAlias = Sliced | Rows | tuple[Split, ...] | None
+#: How Winograd on rows multiplies, unless it takes all the tiles as MatMul's first operand.
+Schedule: TypeAlias = Literal["weights first", "grouped", "in strips"] | None
 
 
 def unsliced(layout: Layout) -> Layout:
     return layout.inner if isinstance(layout, Sliced) else layout
 
 
-class Work(NamedTuple):
-    """Products and values passed over for one sample; nodes, and weights read."""
+def is_on_rows(layout: Layout) -> bool:
+    return isinstance(unsliced(layout), Rows)
 
-    macs: float = 0
-    values: float = 0
-    nodes: float = 0
-    weights: float = 0
 
-    def plus(self, other: "Work") -> "Work":
-        return Work(*map(sum, zip(self, other, strict=True)))
+class Method(NamedTuple):
+    """With the layout that it reads, this tells a form from its node's other forms."""
+
+    algorithm: Literal[
+        "portable", "direct", "Winograd", "Fourier", "linear", "pointwise", "copy", "pool", "repeat"
+    ]
+    tile: tuple[int, ...] = ()
+    schedule: Schedule = None
+
+
+def _lower_portably(emit: Emitter, node: Node, inputs: list[Grid], weights: Weights) -> Grid:
+    """A `like` input whose size is known is not read, so it needs no name."""
+    names = [grid.part((0, 0)) for grid in inputs] + [""] * (len(node.inputs) - len(inputs))
+    return Grid.image(lower_node(node, names, weights, emit))
 
 
 class Form(NamedTuple):
-    """`lower` takes and gives tensors as its family holds them; with none, this is the portable
-    lowering. Rounding error grows with `points`, and the file by its nodes and by `stored`
-    bytes."""
-
-    name: str
+    method: Method
     reads: Layout = None
     writes: Layout = None
     work: Work = Work()
-    lower: Callable[[Emitter, Step, list[Any], Weights], Any] | None = None
+    #: Takes and gives a name for a tensor on rows, a list for one in slices, and else a `Grid`.
+    lower: Callable[[Emitter, Node, list[Any], Weights], Any] = _lower_portably
+    #: Winograd's products for one tile. Rounding error grows with them.
     points: int = 1
+    #: The bytes of constants that it adds to the file.
     stored: int = 0
+    #: Whether it is the portable lowering in pieces, so that `work` is only what the pieces add.
+    adds_work: bool = False
 
-    def layout_of(self, operand: int) -> Layout:
-        """Operands after the first are combined with the result, so they have its layout."""
-        return self.writes if operand else self.reads
+    @property
+    def key(self) -> str:
+        return repr((self.method, self.reads))
 
-    def apply(self, emit: Emitter, step: Step, inputs: list[Any], weights: Weights) -> Any:
-        """From values in the layout that it reads to one in the layout that it writes. A `like`
-        input whose size is known is never read, and may be left out."""
-        if not self.lower:
-            return lower_step(step, inputs + [""] * (len(step.inputs) - len(inputs)), weights, emit)
-        # To the forms on phases, a plain image is one phase.
-        values = [x if self.layout_of(number) else Grid.image(x) for number, x in enumerate(inputs)]
-        result = self.lower(emit, step, values, weights)
-        return result if self.writes else result.names[0, 0]
+    def apply(self, emit: Emitter, node: Node, inputs: list[Any], weights: Weights) -> Any:
+        """As `lower`, but a plain tensor is just its name."""
+        values = inputs if self.reads else [Grid.image(name) for name in inputs]
+        result = self.lower(emit, node, values, weights)
+        return result if self.writes else result.part((0, 0))
 
 
-PORTABLE = Form("direct")
+PORTABLE = Form(Method("portable"), adds_work=True)
+
+
+def lower_reshaped(
+    emit: Emitter,
+    node: Node,
+    names: list[str],
+    weights: Weights,
+    reshape: Callable[[tuple[int, ...]], tuple[int, ...]],
+) -> str:
+    """The portable lowering of a pointwise node, on tensors that are stored in another shape."""
+
+    def reshaped(each: Node) -> Node:
+        shape = reshape(each.shape)
+        return replace(each, dims=tuple(map(Size, shape)), shape=shape)
+
+    stand_in = replace(reshaped(node), inputs=tuple(map(reshaped, node.inputs)))
+    return lower_node(stand_in, names, weights, emit)

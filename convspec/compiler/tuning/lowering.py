@@ -1,72 +1,76 @@
 """A plan as an ONNX model."""
 
-from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from convspec.backends.onnx.model import Model, finish
 from convspec.compiler.options import Options
 from convspec.compiler.portable import emitter_for
 from convspec.compiler.tuning.conversion import convert
-from convspec.compiler.tuning.form import Form, Layout
-from convspec.compiler.tuning.planner import Plan, Planner
-from convspec.compiler.tuning.steps import operands_of
-from convspec.graph import Graph, Node
-from convspec.support.arrays import Weights
+from convspec.compiler.tuning.form import Form, Layout, Method
+from convspec.compiler.tuning.geometry import tensors_read
+from convspec.compiler.tuning.search.planner import Plan, Planner
+from convspec.graph import Node
 
 
-class Lowered(NamedTuple):
-    """A step in a form."""
+class Computing(NamedTuple):
+    """A workload done in one of its forms."""
 
-    kind: int
-    name: str
+    workload: int
+    method: Method
     reads: Layout
 
     @classmethod
-    def of(cls, kind: int, form: Form) -> "Lowered":
-        return cls(kind, form.name, form.reads)
+    def of(cls, workload: int, form: Form) -> "Computing":
+        return cls(workload, form.method, form.reads)
 
 
-class Converted(NamedTuple):
+class Converting(NamedTuple):
+    """A tensor's change of layout."""
+
     shape: tuple[int, ...]
     source: Layout
     target: Layout
 
 
+Action = Computing | Converting
+
+
 class Built(NamedTuple):
-    """`actions` lists what was done, and `causes` has the index of one for each node."""
+    """`actions` lists what the model does, and `causes` has the index of one for each ONNX node."""
 
     model: Model
-    actions: list[Lowered | Converted]
-    causes: list[Hashable]
+    actions: list[Action]
+    causes: list[int]
 
 
-def build(graph: Graph, planner: Planner, plan: Plan, weights: Weights, options: Options) -> Built:
+def build(planner: Planner, plan: Plan, options: Options) -> Built:
+    graph = planner.graph
     emit = emitter_for(graph, options)
-    values: dict[Node, dict[Layout, Any]] = {}
-    actions: list[Lowered | Converted] = []
-    causes: list[Hashable] = []
+    #: Each tensor in every layout that it has been wanted in, starting with the one it was made in.
+    tensors: dict[Node, dict[Layout, Any]] = {}
+    actions: list[Action] = []
+    causes: list[int] = []
 
-    def did(action: Lowered | Converted) -> None:
+    def record(action: Action) -> None:
         causes.extend([len(actions)] * (len(emit.nodes) - len(causes)))
         actions.append(action)
 
-    def held(node: Node, layout: Layout) -> Any:
-        if layout not in values[node]:
-            source, value = next(iter(values[node].items()))
-            values[node][layout] = convert(emit, value, node.shape, source, layout)
-            did(Converted(node.shape, source, layout))
-        return values[node][layout]
+    def in_layout(node: Node, layout: Layout) -> Any:
+        if layout not in tensors[node]:
+            source, value = next(iter(tensors[node].items()))
+            tensors[node][layout] = convert(emit, value, node.shape, source, layout)
+            record(Converting(node.shape, source, layout))
+        return tensors[node][layout]
 
-    for (_, step, kind, *_), form in plan:
-        emit.layer = step.node.scope.path
-        read = enumerate(operands_of(step))
-        inputs = [held(node, form.layout_of(number)) for number, node in read]
-        values[step.result] = {form.writes: form.apply(emit, step, inputs, weights)}
-        did(Lowered.of(kind, form))
-    for node in planner.outputs.values():
+    for site, form in plan:
+        emit.layer = site.node.scope.path
+        inputs = [in_layout(each, form.reads) for each in tensors_read(site.node)]
+        tensors[site.gives] = {form.writes: form.apply(emit, site.node, inputs, planner.weights)}
+        record(Computing.of(site.workload, form))
+    for node in graph.outputs.values():
         emit.layer = node.scope.path
-        held(node, None)
-    plain = {node: each[None] for node, each in values.items() if None in each}
-    model = finish(emit, graph, plain, planner.outputs)
+        in_layout(node, None)
+    plain = {node: each[None] for node, each in tensors.items() if None in each}
+    model = finish(emit, graph, plain, graph.outputs)
     causes.extend([len(actions) - 1] * (len(emit.nodes) - len(causes)))
     return Built(model, actions, causes)

@@ -1,68 +1,72 @@
-"""The forms worth trying for a step, given the layouts that its operands are in."""
+"""The forms worth trying for a node, given the layouts that its operands are in."""
 
 from collections.abc import Iterator
 
-from convspec.backends.onnx.steps import Step
 from convspec.compiler.tuning import slicing
+from convspec.compiler.tuning.channels_last import forms as channels_last
+from convspec.compiler.tuning.channels_last.rows import Rows, in_order
 from convspec.compiler.tuning.form import PORTABLE, Form, Layout, Sliced, unsliced
-from convspec.compiler.tuning.phases import convolution, linear, passing
-from convspec.compiler.tuning.phases.layout import Split, finest, is_usable, whole
-from convspec.compiler.tuning.rows import forms as rows
-from convspec.compiler.tuning.rows.layout import Rows, in_order
-from convspec.compiler.tuning.steps import Accumulating, convolution_of, is_fixed, operands_of
+from convspec.compiler.tuning.geometry import is_fixed
+from convspec.compiler.tuning.polyphase import convolution, linear, pointwise, resampling
+from convspec.compiler.tuning.polyphase.phases import Split, finest, is_unrolled, is_usable, whole
+from convspec.graph import Node, ops
 
 
-def forms(step: Step, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]:
-    accumulates = isinstance(step.node.op, Accumulating)
-    portable = [] if accumulates else [PORTABLE]
-    yield from portable
-    yield from linear.forms(step)
-    operands = operands_of(step)
-    if (
-        not operands
-        or operands[0].dtype == "int64"
-        or not operands[0].spatial
-        or not is_fixed(step)
-    ):
-        return
-    if not accumulates and any(each.shape[1:] != operands[0].shape[1:] for each in operands):
+def forms(node: Node, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]:
+    """The portable form is always among them, so an op needs no other."""
+    yield PORTABLE
+    yield from linear.forms(node)
+    if not _reads_equal_maps(node):
         return
     inner = tuple(map(unsliced, layouts))
-    family_forms = _accumulating_forms if accumulates else _family_forms
-    yield from family_forms(step, inner, batch)
-    if (slices := slicing.count_slices(step, batch)) > 1:
-        for form in (*portable, *family_forms(step, inner, batch // slices)):
+    yield from _forms_on_maps(node, inner, batch)
+    if (slices := slicing.count_slices(node, batch)) > 1:
+        for form in (PORTABLE, *_forms_on_maps(node, inner, batch // slices)):
             yield slicing.sliced(form, slices)
 
 
-def _family_forms(step: Step, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]:
-    sizes = step.inputs[0].shape[1:]
-    in_rows = [layout for layout in layouts if isinstance(layout, Rows)]
-    if not in_rows and step.node.macs and len(sizes) < 3:
-        in_rows = [in_order(sizes)]
-    for reads in dict.fromkeys(in_rows):
-        yield from rows.forms(step, reads, batch)
-    held = [_as_phases(layout, sizes) for layout in layouts]
-    choices = held if len(held) == 1 else [*(finest([each]) for each in held), finest(held)]
-    for splits in dict.fromkeys([*choices, whole(sizes)]):
-        if is_usable(splits, sizes):
-            yield from convolution.forms(step, splits)
-            yield from passing.forms(step, splits)
+def _reads_equal_maps(node: Node) -> bool:
+    """Whether its operands are float tensors with spatial axes, all of one fixed size."""
+    sizes = {each.shape[1:] for each in node.operands}
+    are_floats = all(each.dtype == "float32" for each in node.operands)
+    return len(sizes) == 1 and () not in sizes and are_floats and is_fixed(node)
 
 
-def _accumulating_forms(step: Step, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]:
-    """From the phases that its input has, or from those that lead to the phases of the sum."""
-    sizes, outputs = step.inputs[0].shape[1:], step.node.shape[1:]
-    axes = zip(
-        _as_phases(layouts[1], outputs), convolution_of(step).windows, whole(sizes), strict=True
-    )
-    leading = tuple(
-        max(Split(split.phases // window.stride), least) for split, window, least in axes
-    )
-    for splits in dict.fromkeys([_as_phases(layouts[0], sizes), leading, whole(sizes)]):
-        if is_usable(splits, sizes):
-            yield from convolution.forms(step, splits)
+def _forms_on_maps(node: Node, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]:
+    sizes = node.inputs[0].shape[1:]
+    is_convolution = isinstance(node.op, ops.Conv | ops.ConvTranspose)
+    orders = [layout for layout in layouts if isinstance(layout, Rows)]
+    if not orders and is_convolution and len(sizes) < 3:
+        orders = [in_order(sizes)]
+    for rows in dict.fromkeys(orders):
+        yield from channels_last.forms(node, rows, batch)
+    for splits in dict.fromkeys(_phases_to_read(node, layouts)):
+        if not is_usable(splits, sizes):
+            continue
+        if is_convolution:
+            yield from convolution.forms(node, splits)
+        else:
+            yield from pointwise.forms(node, splits)
+            yield from resampling.forms(node, splits)
 
 
-def _as_phases(layout: Layout, sizes: tuple[int, ...]) -> tuple[Split, ...]:
-    return layout if layout and not isinstance(layout, Rows | Sliced) else whole(sizes)
+def _phases_to_read(node: Node, layouts: tuple[Layout, ...]) -> Iterator[tuple[Split, ...]]:
+    """Those that its operands are in already, and the fewest."""
+    sizes = node.inputs[0].shape[1:]
+    held = [
+        layout if layout and not isinstance(layout, Rows | Sliced) else whole(sizes)
+        for layout in layouts
+    ]
+    if len(held) == 1:
+        yield held[0]
+    else:
+        yield from (finest([each]) for each in held)
+        yield finest(held)
+    splits = list(whole(sizes))
+    yield tuple(splits)
+    if isinstance(node.op, ops.ConvTranspose):
+        # At a stride of 2, two phases become the four of a Winograd tile that it may be added to.
+        for axis in range(len(sizes)):
+            if not is_unrolled(sizes, axis):
+                splits[axis] = Split(2)
+                yield tuple(splits)

@@ -3,25 +3,46 @@
 import textwrap
 from typing import NamedTuple
 
-from convspec.compiler.tuning.form import PORTABLE
-from convspec.compiler.tuning.planner import Plan
-from convspec.compiler.tuning.steps import is_fixed
+from convspec.compiler.tuning.form import PORTABLE, Form, Sliced, is_on_rows, unsliced
+from convspec.compiler.tuning.geometry import is_fixed
+from convspec.compiler.tuning.polyphase.phases import Split
+from convspec.compiler.tuning.search.planner import Plan
 from convspec.diagnostics.wording import listing
 
 _DYNAMIC = ", since an axis is dynamic (fix it with --input)"
+#: An alternative makes several convolutions of a layer. Those below this share go unreported.
+_LEAST_SHARE = 0.05
+
+
+def form_name(form: Form) -> str:
+    (algorithm, tile, schedule), layout = form.method, unsliced(form.reads)
+    name = {"portable": "direct", "linear": "1×1 convolution"}.get(algorithm, algorithm)
+    if tile:
+        name += " " + "×".join(map(str, tile))
+    if is_on_rows(layout):
+        name += f" on rows, {schedule}" if schedule else " on rows"
+    elif algorithm == "direct":
+        upsamples = any(isinstance(each, Split) and each.copies > 1 for each in layout or ())
+        name = "polyphase with upsampling" if upsamples else "polyphase"
+    return f"{name}, by slices of the batch" if isinstance(form.reads, Sliced) else name
 
 
 def choices(plan: Plan) -> dict[str, str]:
-    """Each convolution's forms. A route can share its channels out among several."""
-    names: dict[str, dict[str, None]] = {}
-    remarks: dict[str, str] = {}
-    for (_, step, _, remark, _), form in plan:
-        node, is_direct = step.node, form is PORTABLE
-        is_ancillary = step.derive and node.shape[0] == 1 and not step.stands_for
-        if node.macs and (node.spatial or not is_direct) and not is_ancillary:
-            names.setdefault(node.scope.path, {})[form.name] = None
-            remarks[node.scope.path] = _DYNAMIC if is_direct and not is_fixed(step) else remark
-    return {path: " and ".join(names[path]) + remarks[path] for path in names}
+    """The form of each convolution, and of each linear layer that is not direct."""
+    layers: dict[str, Plan] = {}
+    for site, form in plan:
+        is_convolution = site.node.macs and site.node.op.family in ("convolution", "upsampling")
+        if is_convolution or form.method.algorithm == "linear":
+            layers.setdefault(site.node.scope.path, []).append((site, form))
+    return {path: _described(parts) for path, parts in layers.items()}
+
+
+def _described(parts: Plan) -> str:
+    least = _LEAST_SHARE * max(site.node.macs for site, _ in parts)
+    names = dict.fromkeys(form_name(form) for site, form in parts if site.node.macs >= least)
+    site, form = parts[-1]
+    remark = _DYNAMIC if form is PORTABLE and not is_fixed(site.node) else site.remark
+    return " and ".join(names) + remark
 
 
 class Tuning(NamedTuple):
@@ -48,20 +69,13 @@ class Tuning(NamedTuple):
             for form, layers in sorted(by_form.items())
         ]
         if self.gain <= 1:
-            return "\n".join(
-                [*lines, "no other form is faster here, so the model is the portable one"]
-            )
-        when = ", as measured earlier" if self.cached else ""
-        lines.append(
-            f"{self.gain:.2f}× the portable model at batch {self.batch}: {self.tuned_ms:,.2f} "
-            f"ms against {self.portable_ms:,.2f} ms{when}"
-        )
-        return "\n".join(
-            [
-                *lines,
-                (
-                    f"its outputs are within {self.error:.0e} of the portable model's, as a share "
-                    f"of the largest"
-                ),
+            lines.append("no other form is faster here, so the model is the portable one")
+        else:
+            when = ", as measured earlier" if self.cached else ""
+            lines += [
+                f"{self.gain:.2f}× the portable model at batch {self.batch}: {self.tuned_ms:,.2f} "
+                f"ms against {self.portable_ms:,.2f} ms{when}",
+                f"its outputs are within {self.error:.0e} of the portable model's, as a share of "
+                "the largest",
             ]
-        )
+        return "\n".join(lines)

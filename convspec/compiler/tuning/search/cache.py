@@ -1,4 +1,4 @@
-"""The plans that were chosen on this machine, one small file each."""
+"""The choices that were made on this machine, one small file each."""
 
 import hashlib
 import json
@@ -13,7 +13,9 @@ import platformdirs
 
 from convspec import __version__
 from convspec.diagnostics import SpecError
+from convspec.graph import Graph, Node
 from convspec.support.files import write_text
+from convspec.support.machine import default_threads
 
 
 class Cache:
@@ -23,7 +25,7 @@ class Cache:
         machine = (
             platform.node(),
             platform.machine(),
-            os.cpu_count(),
+            default_threads(),
             onnxruntime.__version__,
             __version__,
         )
@@ -40,6 +42,20 @@ class Cache:
         with suppress(OSError, SpecError):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             write_text(self.path, f"{_digest(self.path.name + text)}\n{text}")
+
+
+def structure(graph: Graph) -> str:
+    """What a graph computes, without its names or weights."""
+    numbers = {node: number for number, node in enumerate(graph.live)}
+    nodes = [(describe(node), [numbers[each] for each in node.inputs]) for node in graph.live]
+    return repr((nodes, [numbers[node] for node in graph.outputs.values()]))
+
+
+def describe(node: Node) -> str:
+    """What a node computes, without its names or weights."""
+    fields = {key: getattr(value, "shape", value) for key, value in vars(node.op).items()}
+    tensors = [(each.shape, each.dtype, each.dynamic) for each in (*node.inputs, node)]
+    return repr((type(node.op).__name__, fields if node.inputs else None, tensors))
 
 
 def _digest(text: str) -> str:

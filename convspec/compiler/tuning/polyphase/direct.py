@@ -11,8 +11,8 @@ from math import gcd
 from typing import NamedTuple
 
 from convspec.arithmetic.window import Window
-from convspec.compiler.tuning.phases.layout import Split
-from convspec.compiler.tuning.phases.lines import Line, Stage
+from convspec.compiler.tuning.polyphase.phases import Split
+from convspec.compiler.tuning.polyphase.sums import Line, Stage
 
 
 class Read(NamedTuple):
@@ -32,6 +32,8 @@ class Product(NamedTuple):
 
 
 class AxisForm(NamedTuple):
+    """`split` is the layout of the output."""
+
     before: Stage
     products: list[Product]
     after: Stage
@@ -39,7 +41,7 @@ class AxisForm(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def direct(window: Window, source: Line, output: int) -> AxisForm | None:
+def forward(window: Window, source: Line, output: int) -> AxisForm | None:
     phases = source.split.phases // gcd(source.split.phases, window.stride)
     target = Line(output, Split(output if source.unrolled else phases), source.unrolled)
     return _by_phase(
@@ -76,9 +78,8 @@ def _by_phase(
         for tap, position in cells(phase):
             if place := source.locate(position, step, length):
                 part, offset, stride = place
-                taps.setdefault((part, stride), {}).setdefault(offset, [0] * window.kernel)[
-                    tap
-                ] += 1
+                row = taps.setdefault((part, stride), {})
+                row.setdefault(offset, [0] * window.kernel)[tap] += 1
         if not taps or length < 1:
             return None
         reads = (

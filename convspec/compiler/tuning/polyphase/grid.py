@@ -1,8 +1,8 @@
-"""Emitting sums of parts, as depthwise convolutions that onnxruntime accumulates in place.
+"""A tensor's parts, and their sums as depthwise convolutions that accumulate in place.
 
-It merges an Add into the Conv of one operand, and overwrites the other if nothing else still needs
-it. Otherwise one thread copies that operand first. That copy, like an Add on its own, moves values
-from one core's cache to another's, which costs more than a further Conv.
+onnxruntime merges an Add into the Conv of one operand, and overwrites the other if nothing else
+needs it. Otherwise one thread copies that operand first. That copy, like an Add on its own, moves
+values from one core's cache to another's, which costs more than a further Conv.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convspec.backends.onnx.emitter import Emitter
-from convspec.compiler.tuning.phases.layout import Split
-from convspec.compiler.tuning.phases.lines import Stage, Term
+from convspec.compiler.tuning.polyphase.phases import Split
+from convspec.compiler.tuning.polyphase.sums import Addend, Stage
 
 Index = tuple[int, ...]
 #: The name of the part at an index, emitted when it is first asked for.
@@ -24,21 +24,25 @@ _LONGEST_KERNEL = 8
 
 
 class Grid(NamedTuple):
-    """A tensor in phases."""
+    """A tensor in phases. A direct convolution leaves each part's `products` unsummed until the
+    part is asked for, so that an Add after it can sum them onto its other operand instead."""
 
     splits: tuple[Split, ...]
-    names: dict[Index, str]
+    part: Parts
+    products: dict[Index, list[str]] | None = None
 
     @classmethod
-    def of(cls, splits: tuple[Split, ...], parts: Parts) -> "Grid":
-        return cls(
-            splits,
-            {index: parts(index) for index in product(*(range(split.parts) for split in splits))},
-        )
+    def of(cls, splits: tuple[Split, ...], part: Parts) -> "Grid":
+        """Emits every part now."""
+        return cls(splits, {index: part(index) for index in indices(splits)}.__getitem__)
 
     @classmethod
     def image(cls, name: str) -> "Grid":
-        return cls((Split(), Split()), {(0, 0): name})
+        return cls((Split(), Split()), lambda _: name)
+
+
+def indices(splits: tuple[Split, ...]) -> Iterable[Index]:
+    return product(*(range(split.parts) for split in splits))
 
 
 class Sweep(NamedTuple):
@@ -77,7 +81,7 @@ def conv_attributes(sweeps: Sequence[Sweep]) -> dict[str, Any]:
 
 
 class Sums:
-    """For the parts of one tensor."""
+    """Emits sums of the parts of one tensor."""
 
     def __init__(self, emit: Emitter, channels: int, rank: int) -> None:
         self.emit = emit
@@ -98,10 +102,11 @@ class Sums:
         return self.emit.op_types.get(name) == "Conv"
 
     def scaled(self, x: str, factor: float) -> str:
-        return self.term(x, self.rank - 1, Term(0, ((0, factor),)), 1, 1)
+        return self.term(x, self.rank - 1, Addend(0, ((0, factor),)), 1, 1)
 
-    def term(self, x: str, axis: int, term: Term, available: int, length: int) -> str:
-        """Taps of zero stand in for cropping."""
+    def term(self, x: str, axis: int, term: Addend, available: int, length: int) -> str:
+        """One addend as a depthwise Conv. A Conv cannot crop, but a tap of zero widens its window
+        to the same effect."""
         last = available - 1 - (length - 1) * term.stride
         taps = dict(term.taps)
         if min(taps) > 0:
@@ -122,15 +127,16 @@ class Sums:
         attributes = conv_attributes([still, sweep] if across else [sweep, still])
         return self.emit("Conv", x, weight, group=self.channels, **attributes)
 
-    def _far_apart(self, x: str, axis: int, term: Term, available: int, length: int) -> str:
-        """One tap at a time, and one end at a time, so that each kernel is a dilated pair."""
+    def _far_apart(self, x: str, axis: int, term: Addend, available: int, length: int) -> str:
+        """Distant taps would need a long kernel. Each is taken alone, and cropped at one end and
+        then at the other, so that every kernel is a dilated pair."""
         if len(term.taps) > 1:
             return self.total(
                 self.term(x, axis, term._replace(taps=(tap,)), available, length)
                 for tap in term.taps
             )
         ((offset, coefficient),) = term.taps
-        shifted = self.term(x, axis, Term(0, ((offset, 1),)), available, available - offset)
+        shifted = self.term(x, axis, Addend(0, ((offset, 1),)), available, available - offset)
         return self.term(
             shifted, axis, term._replace(taps=((0, coefficient),)), available - offset, length
         )
@@ -147,7 +153,7 @@ class Sums:
         return lambda index: value(stage.results[index[axis]], index[:axis], index[axis + 1 :])
 
     def _sum(self, stage: Stage, number: int, axis: int, name_of: Callable[[int], str]) -> str:
-        (terms, length), spent = stage.sums[number], stage.spent[number]
+        (terms, length), spent = stage.sums[number], stage.overwritable[number]
         direct = spent[:1] + [term for term in spent[1:] if self.can_absorb(name_of(term.source))]
         computed = [
             self.term(name_of(term.source), axis, term, stage.lengths[term.source], length)

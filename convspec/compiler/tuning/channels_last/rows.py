@@ -68,7 +68,8 @@ class Digit(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """A position's row is a sum over the digits of all its axes."""
+    """An order of rows: `blocks` blocks of `block` rows each. To find a position's row, write it in
+    each axis's digits, and sum each digit times its step."""
 
     axes: tuple[tuple[Digit, ...], ...]
     block: int
@@ -110,8 +111,9 @@ class Rows(NamedTuple):
         index = emit("Pad", index, [0, 0, 0, 0, 1, 0], np.int32(self.length - 1))
         return emit("Gather", x, index, axis=1)
 
-    def shifted(self, emit: Emitter, x: str, channels: int, bias: str | None) -> str:
-        """Values in this order, in any shape, as rows with the bias added to all but the zeros."""
+    def biased(self, emit: Emitter, x: str, channels: int, bias: str | None) -> str:
+        """Reshapes values that are in this order to rows, and adds the bias to all but the rows
+        of zeros."""
         if bias:
             x = emit("Add", emit.reshape(x, -1, self.block, channels), self.mask(emit, bias))
         return emit.reshape(x, -1, self.length, channels)
@@ -127,13 +129,13 @@ def tiled(tilings: Sequence[Tiling], sizes: Sequence[int]) -> Rows:
     block, axes = prod(places) + 1, []
     for axis, (size, spacing) in enumerate(tilings):
         step = block * prod(counts[axis + 1 :])
-        axes.append(
-            (
-                Digit(ceil_div(counts[axis], spacing), step * spacing),
-                Digit(size, prod(places[axis + 1 :])),
-                *[Digit(spacing, step)] * (spacing > 1),
-            )
-        )
+        digits = [
+            Digit(ceil_div(counts[axis], spacing), step * spacing),
+            Digit(size, prod(places[axis + 1 :])),
+        ]
+        if spacing > 1:
+            digits.append(Digit(spacing, step))
+        axes.append(tuple(digits))
     return Rows(tuple(axes), block, prod(counts))
 
 
@@ -151,7 +153,8 @@ def in_order(sizes: tuple[int, ...]) -> Rows:
 
 
 def _sums(emit: Emitter, levels: Levels, rank: int, axis: int) -> str:
-    """Each level lies along its own dimension: the `axis`-th of its `rank`."""
+    """Every sum of one value from each level. The result has `rank` dimensions for each level,
+    and varies along the one for `axis`, so that the sums of all axes broadcast together."""
     dimensions = np.eye(len(levels) * rank, dtype=bool)[axis::rank]
     parts = (
         level.values(emit, np.where(along, -1, 1).tolist())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from convspec.backends.onnx.emitter import Emitter
-from convspec.compiler.tuning.rows.layout import Level, Rows, in_order
+from convspec.compiler.tuning.channels_last.rows import Level, Rows, in_order
 
 
 def to_rows(emit: Emitter, x: str, shape: tuple[int, ...]) -> str:

@@ -1,5 +1,6 @@
-"""The algebra of Winograd's F(m, r): m outputs of an r-tap filter from m + r - 1 products.
+"""The matrices of fast convolution along one axis, by Winograd's points and by Fourier's.
 
+Winograd's F(m, r) gives m outputs of an r-tap filter from m + r - 1 products.
 Take m + r - 2 points, and let M be the polynomial that has them as its roots. For each point p,
 
     V = the inputs, weighted by the coefficients of M(x) / (x - p)
@@ -9,7 +10,7 @@ and output j is the sum of p^j × U × V. One more product, for the point at inf
 last tap by the inputs weighted by M itself, and adds to the last output.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from math import inf, prod
 from typing import NamedTuple
 
@@ -30,7 +31,9 @@ class Transforms(NamedTuple):
     out_of: Array
 
 
-class Algorithm(NamedTuple):
+class Winograd(NamedTuple):
+    """F(tile, taps)."""
+
     tile: int
     taps: int
 
@@ -39,8 +42,9 @@ class Algorithm(NamedTuple):
         return self.tile + self.taps - 1
 
     @property
-    def is_stable(self) -> bool:
-        return self.products <= len(_POINTS) + 1
+    def is_useful(self) -> bool:
+        """Whether it saves multiplications, at a bearable rounding error."""
+        return self.products < self.tile * self.taps and self.products <= len(_POINTS) + 1
 
     @property
     def points(self) -> tuple[float, ...]:
@@ -68,16 +72,43 @@ class Algorithm(NamedTuple):
 
 
 @cache
-def _transforms(algorithm: Algorithm) -> Transforms:
-    points = algorithm.points
+def _transforms(winograd: Winograd) -> Transforms:
+    points = winograd.points
     return Transforms(
-        np.array([algorithm.input_weights(point) for point in points]),
-        np.array([algorithm.tap_weights(point) for point in points]),
+        np.array([winograd.input_weights(point) for point in points]),
+        np.array([winograd.tap_weights(point) for point in points]),
         np.array(
-            [[algorithm.output_weight(point, j) for point in points] for j in range(algorithm.tile)]
+            [[winograd.output_weight(point, j) for point in points] for j in range(winograd.tile)]
         ),
     )
 
 
 def _power(point: float, exponent: int, count: int) -> float:
     return float(exponent == count - 1) if point == inf else float(point**exponent)
+
+
+@lru_cache(maxsize=256)
+def fourier(tile: int, taps: int) -> Transforms:
+    """The real Fourier transform's points lie on the unit circle, so any number of them keeps
+    float32's precision. The price is three real products for each conjugate pair:
+
+        (a + ib)(c + id) = c(a + b) - b(c + d) + i(c(a + b) + a(d - c))
+    """
+    length = tile + taps - 1
+    products = []
+    for frequency in range(length // 2 + 1):
+        angles = 2 * np.pi * frequency / length * np.arange(length)
+        cos, sin = np.cos(angles), np.sin(angles)
+        # The inputs turn backwards and the taps forwards, since a convolution layer correlates.
+        a, b, c, d = cos, -sin, cos[:taps], sin[:taps]
+        real, imaginary = cos[:tile] / length, -sin[:tile] / length
+        if 2 * frequency % length == 0:
+            products.append((a, c, real))
+        else:
+            products += [
+                (a + b, c, 2 * (real + imaginary)),
+                (b, c + d, -2 * real),
+                (a, d - c, 2 * imaginary),
+            ]
+    into, mixes, out_of = map(np.array, zip(*products, strict=True))
+    return Transforms(into, mixes, out_of.T)

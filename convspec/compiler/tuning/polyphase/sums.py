@@ -1,13 +1,15 @@
 """Linear maps along one axis, as sums of shifted parts. Nothing here knows of ONNX."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from math import prod
 from typing import NamedTuple
 
-from convspec.compiler.tuning.phases.layout import Split, is_unrolled
+from convspec.compiler.tuning.polyphase.phases import Split, is_unrolled
+from convspec.compiler.tuning.work import Work
 
 
-class Term(NamedTuple):
+class Addend(NamedTuple):
     """Index t of the result gets, for each tap, coefficient × source[t × stride + offset]."""
 
     source: int
@@ -16,12 +18,12 @@ class Term(NamedTuple):
 
 
 class Sum(NamedTuple):
-    terms: tuple[Term, ...]
+    terms: tuple[Addend, ...]
     length: int
 
 
 class Line(NamedTuple):
-    """An axis of a tensor as it is stored."""
+    """An axis of a tensor as it is stored. An `unrolled` one has a part for each position."""
 
     size: int
     split: Split
@@ -48,15 +50,15 @@ class Line(NamedTuple):
                 row = taps.setdefault((part, stride), {})
                 row[offset] = row.get(offset, 0) + coefficient
         terms = (
-            Term(part, tuple(sorted(tap for tap in row.items() if tap[1])), stride)
+            Addend(part, tuple(sorted(tap for tap in row.items() if tap[1])), stride)
             for (part, stride), row in taps.items()
         )
         return Sum(tuple(term for term in terms if term.taps), length)
 
 
 class Stage:
-    """A short program. Values are numbered: the inputs first, then each sum as it is added.
-    With `owns_inputs`, nothing else reads the inputs."""
+    """A linear map from parts to parts, as a list of sums. Values are numbered: the input parts
+    first, then each sum as it is added. With `owns_inputs`, nothing else reads the inputs."""
 
     def __init__(self, lengths: list[int], owns_inputs: bool = False) -> None:
         self.inputs = len(lengths)
@@ -78,17 +80,17 @@ class Stage:
     def is_zero(self, value: int) -> bool:
         return value >= self.inputs and not self.sums[value - self.inputs].terms
 
-    def is_as_stored(self, term: Term, length: int) -> bool:
-        return term == Term(term.source) and self.lengths[term.source] == length
+    def is_as_stored(self, term: Addend, length: int) -> bool:
+        return term == Addend(term.source) and self.lengths[term.source] == length
 
     @property
     def result_lengths(self) -> list[int]:
         return [self.lengths[value] for value in self.results if not self.is_zero(value)]
 
     @cached_property
-    def spent(self) -> list[list[Term]]:
-        """For each sum of the finished stage, the terms that it may overwrite, newest first. Each
-        is stored as it is wanted, and its other readers are sure to have run."""
+    def overwritable(self) -> list[list[Addend]]:
+        """For each sum of the finished stage, the terms that it may overwrite, newest first: those
+        that need no shift or factor, and whose other readers are sure to have run."""
         readers: dict[int, set[int]] = {}
         for value, total in enumerate(self.sums, self.inputs):
             for term in total.terms:
@@ -115,7 +117,7 @@ class Stage:
         """The length of each pass over memory. A stride reads more than it writes."""
         return [
             length * (1 + min(len(term.taps), term.stride)) / 2
-            for (terms, length), spent in zip(self.sums, self.spent, strict=True)
+            for (terms, length), spent in zip(self.sums, self.overwritable, strict=True)
             for term in terms
             if term not in spent[:1]
         ]
@@ -139,3 +141,15 @@ def lines_of(sizes: tuple[int, ...], splits: tuple[Split, ...]) -> list[Line]:
         Line(size, split, is_unrolled(sizes, axis))
         for axis, (size, split) in enumerate(zip(sizes, splits, strict=True))
     ]
+
+
+def work_of_stages(stages: Sequence[Stage], order: Sequence[int], channels: int) -> Work:
+    """One stage for each axis, applied in this order."""
+    lengths = [stage.lengths[: stage.inputs] for stage in stages]
+    work = Work()
+    for axis in order:
+        others, passes = lengths[:axis] + lengths[axis + 1 :], stages[axis].passes
+        values = channels * sum(passes) * prod(map(sum, others))
+        work = work.plus(Work(values=values, nodes=len(passes) * prod(map(len, others))))
+        lengths[axis] = stages[axis].result_lengths
+    return work

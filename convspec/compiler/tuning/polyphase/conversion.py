@@ -3,11 +3,10 @@
 from math import prod
 
 from convspec.backends.onnx.emitter import Emitter
-from convspec.compiler.tuning.form import Work
-from convspec.compiler.tuning.phases.layout import Phases, Split, canonical, count_parts, whole
-from convspec.compiler.tuning.phases.lines import Stage, lines_of, remapping
-from convspec.compiler.tuning.phases.parts import Grid, Index, Sums
-from convspec.compiler.tuning.phases.work import work_of_stages
+from convspec.compiler.tuning.polyphase.grid import Grid, Index, Sums
+from convspec.compiler.tuning.polyphase.phases import Phases, Split, canonical, count_parts, whole
+from convspec.compiler.tuning.polyphase.sums import Stage, lines_of, remapping, work_of_stages
+from convspec.compiler.tuning.work import Work
 
 Shape = tuple[int, ...]
 _PASSES_TO_MERGE = 6
@@ -15,14 +14,14 @@ _PASSES_TO_MERGE = 6
 
 def convert(emit: Emitter, value: str | Grid, shape: Shape, layout: Phases) -> str | Grid:
     if isinstance(value, Grid) and not _refines(value.splits, layout):
-        value = _merged(emit, value, shape)
+        value = _to_plain(emit, value, shape)
     if layout is None:
         return value
-    grid = value if isinstance(value, Grid) else _opened(emit, value, shape)
+    grid = value if isinstance(value, Grid) else _from_plain(emit, value, shape)
     sums = Sums(emit, shape[0], len(layout))
     return Grid.of(
         layout,
-        sums.apply(enumerate(_refinement(shape, grid.splits, layout)), grid.names.__getitem__),
+        sums.apply(enumerate(_refinement(shape, grid.splits, layout)), grid.part),
     )
 
 
@@ -55,22 +54,23 @@ def _refinement(shape: Shape, source: tuple[Split, ...], target: tuple[Split, ..
     ]
 
 
-def _opened(emit: Emitter, x: str, shape: Shape) -> Grid:
+def _from_plain(emit: Emitter, x: str, shape: Shape) -> Grid:
     """The tensor as the graph has it, in its layout with the fewest parts."""
     if len(shape) == 4:
         return Grid.of(whole(shape[1:]), lambda index: emit("Gather", x, index[0], axis=2))
     return Grid.of(whole(shape[1:]), lambda _: x if len(shape) == 3 else emit("Unsqueeze", x, [2]))
 
 
-def _merged(emit: Emitter, grid: Grid, shape: Shape) -> str:
-    """With the channels last, joining parts along an axis interleaves the axis before it."""
+def _to_plain(emit: Emitter, grid: Grid, shape: Shape) -> str:
+    """Interleaves the parts. With the channels last, a Concat along the next axis and a Reshape
+    do that for each axis."""
     channels, *sizes = shape
     lines = lines_of(shape[1:], grid.splits)
     stored = [1, *(line.lengths[0] for line in lines)][-2:]
     phases = [1, *(split.phases for split in grid.splits)][-2:]
 
     def part(index: Index) -> str:
-        x = emit.transpose(grid.names[index], 0, 2, 3, 1)
+        x = emit.transpose(grid.part(index), 0, 2, 3, 1)
         lengths = [1, *(line.lengths[place] for line, place in zip(lines, index, strict=True))][-2:]
         short = [most - length for most, length in zip(stored, lengths, strict=True)]
         return emit("Pad", x, [0, 0, 0, 0, 0, *short, 0]) if any(short) else x
@@ -88,7 +88,7 @@ def _merged(emit: Emitter, grid: Grid, shape: Shape) -> str:
         )
 
     if len(sizes) < 3 and phases == [1, 1]:
-        (x,) = grid.names.values()
+        x = grid.part((0,) * len(sizes))
         return emit.reshape(x, 0, *shape) if len(sizes) == 1 else x
     x = joined(())
     full = [length * count for length, count in zip(stored, phases, strict=True)][-len(sizes) :]

@@ -22,7 +22,7 @@ class Matrices(NamedTuple):
 
 
 #: From [tiles, points, inputs] to [tiles, places, outputs].
-Product = Callable[[Emitter, str, Matrices], str]
+Multiply = Callable[[Emitter, str, Matrices], str]
 
 
 def tiles_first(emit: Emitter, x: str, matrices: Matrices) -> str:

@@ -7,35 +7,36 @@ from typing import Any
 
 from convspec.arithmetic.window import Window
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.steps import Step, stored_filters
-from convspec.compiler.tuning.form import Form, Work
-from convspec.compiler.tuning.rows.layout import Level, Levels, Rows, bands, in_order
-from convspec.compiler.tuning.steps import tiles_its_output
-from convspec.graph import ops
+from convspec.backends.onnx.lower import stored_filters
+from convspec.compiler.tuning.channels_last.rows import Level, Levels, Rows, bands, in_order
+from convspec.compiler.tuning.form import Form, Method
+from convspec.compiler.tuning.geometry import tiles_its_output
+from convspec.compiler.tuning.work import Work
+from convspec.graph import Node, ops
 from convspec.support.arrays import Weights
 
-NAME = "direct on rows"
+_DIRECT = Method("direct")
 MOST_TAPS = 9
 
 
-def forms(step: Step, op: ops.Conv | ops.ConvTranspose, reads: Rows) -> Iterator[Form]:
-    (channels, *sizes), outputs = step.inputs[0].shape, step.node.shape[1:]
+def forms(node: Node, op: ops.Conv | ops.ConvTranspose, reads: Rows) -> Iterator[Form]:
+    (channels, *sizes), outputs = node.inputs[0].shape, node.shape[1:]
     kernel = op.weight.shape[2:]
     taps, weights = prod(kernel), prod(op.weight.shape)
-    work = Work(values=step.node.size, nodes=5, weights=weights)
+    work = Work(values=node.size, nodes=5, weights=weights)
     if isinstance(op, ops.ConvTranspose):
-        if tiles_its_output(step):
+        if tiles_its_output(node):
             writes = reads.spread(kernel)
             work = work._replace(macs=reads.length * weights)
-            yield Form(NAME, reads, writes, work, partial(_transposed, writes))
+            yield Form(_DIRECT, reads, writes, work, partial(_transposed, writes))
     elif all(each.at(size) == Window(1) for each, size in zip(op.windows, sizes, strict=True)):
         work = work._replace(macs=reads.length * weights)
-        yield Form(NAME, reads, reads, work, partial(_convolved, None, reads, reads))
+        yield Form(_DIRECT, reads, reads, work, partial(_convolved, None, reads, reads))
     elif taps <= MOST_TAPS:
         writes = in_order(outputs)
         work = work.plus(Work(writes.length * weights, writes.length * taps * channels / 2, 2))
         wanted = window_positions(list(map(Window.at, op.windows, sizes)), outputs)
-        yield Form(NAME, reads, writes, work, partial(_convolved, wanted, reads, writes))
+        yield Form(_DIRECT, reads, writes, work, partial(_convolved, wanted, reads, writes))
 
 
 def window_positions(windows: Sequence[Window], outputs: tuple[int, ...]) -> list[Levels]:
@@ -55,24 +56,24 @@ def _convolved(
     reads: Rows,
     writes: Rows,
     emit: Emitter,
-    step: Step,
+    node: Node,
     inputs: list[Any],
     weights: Weights,
 ) -> str:
-    (filters, *outputs), x = step.node.shape, inputs[0]
-    kernel, bias = stored_filters(step, weights, emit)
+    (filters, *outputs), x = node.shape, inputs[0]
+    kernel, bias = stored_filters(node, weights, emit)
     matrix = emit.reshape(emit.transpose(kernel, *range(2, len(outputs) + 2), 1, 0), -1, filters)
     if wanted:
         x = emit.reshape(
-            reads.windows(emit, x, step.inputs[0].shape[1:], wanted), 0, writes.length, -1
+            reads.windows(emit, x, node.inputs[0].shape[1:], wanted), 0, writes.length, -1
         )
-    return writes.shifted(emit, emit("MatMul", x, matrix), filters, bias)
+    return writes.biased(emit, emit("MatMul", x, matrix), filters, bias)
 
 
 def _transposed(
-    writes: Rows, emit: Emitter, step: Step, inputs: list[Any], weights: Weights
+    writes: Rows, emit: Emitter, node: Node, inputs: list[Any], weights: Weights
 ) -> str:
-    filters, *outputs = step.node.shape
-    kernel, bias = stored_filters(step, weights, emit)
+    filters, *outputs = node.shape
+    kernel, bias = stored_filters(node, weights, emit)
     matrix = emit.reshape(emit.transpose(kernel, 0, *range(2, len(outputs) + 2), 1), 0, -1)
-    return writes.shifted(emit, emit("MatMul", inputs[0], matrix), filters, bias)
+    return writes.biased(emit, emit("MatMul", inputs[0], matrix), filters, bias)

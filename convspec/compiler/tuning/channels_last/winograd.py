@@ -12,21 +12,20 @@ import numpy as np
 
 from convspec.arithmetic.formula import ceil_div
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.steps import Step
-from convspec.compiler.tuning.filters import Filters
-from convspec.compiler.tuning.form import IN_CACHE, Form, Work
-from convspec.compiler.tuning.fourier import fourier
-from convspec.compiler.tuning.interpolation import Algorithm, Transforms
-from convspec.compiler.tuning.rows.layout import Level, Rows, Tiling, tiled
-from convspec.compiler.tuning.rows.products import (
+from convspec.compiler.tuning.channels_last.products import (
     Matrices,
-    Product,
+    Multiply,
     grouped,
     tiles_first,
     weights_first,
 )
-from convspec.compiler.tuning.steps import convolution_of
-from convspec.graph import ops
+from convspec.compiler.tuning.channels_last.rows import Level, Rows, Tiling, tiled
+from convspec.compiler.tuning.filters import Filters
+from convspec.compiler.tuning.form import Form, Method, Schedule
+from convspec.compiler.tuning.geometry import convolution_of
+from convspec.compiler.tuning.transforms import Transforms, Winograd, fourier
+from convspec.compiler.tuning.work import IN_CACHE, Work
+from convspec.graph import Node, ops
 from convspec.support.arrays import Weights
 
 _TILES: dict[int, list[tuple[int, ...]]] = {
@@ -40,11 +39,11 @@ _COLUMNS = 16
 _STRIP_BYTES = 2**22
 
 
-def forms(step: Step, op: ops.Conv, reads: Rows, batch: int) -> Iterator[Form]:
-    channels, (filters, *outputs) = step.inputs[0].shape[0], step.node.shape
+def forms(node: Node, op: ops.Conv, reads: Rows, batch: int) -> Iterator[Form]:
+    channels, (filters, *outputs) = node.inputs[0].shape[0], node.shape
     if any(each.stride > 1 for each in op.windows):
         return
-    for name, axes, rounding in _algorithms(op.weight.shape[2:]):
+    for method, axes, rounding in _algorithms(op.weight.shape[2:]):
         tilings = [
             Tiling(len(each.out_of), min(window.dilation, output))
             for each, window, output in zip(axes, op.windows, outputs, strict=True)
@@ -59,61 +58,69 @@ def forms(step: Step, op: ops.Conv, reads: Rows, batch: int) -> Iterator[Form]:
             weights=weights,
         )
         stored = 4 * points * (gathered + writes.block + prod(op.weight.shape[2:]))
-        idle = ceil_div(count * batch, _COLUMNS) * _COLUMNS / batch - count
-        ways: list[tuple[str, Product, int, Work]] = []
-        if count * batch >= filters / 8:
-            ways.append(("", tiles_first, 1, work.plus(Work(weights=2 * weights))))
-        if count * batch <= filters:
-            transposing = Work(idle * weights, step.node.size + count * points * channels / 2)
-            reordering = Work(values=points * count * (channels + filters), nodes=2)
-            ways.append((", weights first", weights_first, 1, work.plus(transposing)))
-            ways.append((", grouped", grouped, 1, work.plus(reordering)))
-        strip_bytes = max(_STRIP_BYTES, 4 * weights)
-        strips = min(4 * batch * count * points * max(channels, filters) // strip_bytes, count)
-        if strips > 2:
-            values = work.values * IN_CACHE + step.node.size
-            ways.append(
-                (
-                    ", in strips",
-                    tiles_first,
-                    strips,
-                    Work(work.macs, values, 10 * strips, 3 * weights * strips),
-                )
+        lower = partial(_lower, axes, tilings, reads)
+        for schedule, multiply, strips, total in _schedules(node, work, count, points, batch):
+            yield Form(
+                method._replace(schedule=schedule),
+                reads,
+                writes,
+                total,
+                partial(lower, multiply, strips),
+                rounding,
+                stored,
             )
-        for suffix, multiply, strips, total in ways:
-            lower = partial(_lower, axes, tilings, reads, multiply, strips)
-            yield Form(f"{name} on rows{suffix}", reads, writes, total, lower, rounding, stored)
 
 
-def _algorithms(kernel: tuple[int, ...]) -> Iterator[tuple[str, list[Transforms], int]]:
-    """Each with its name, and with the number of points that its rounding grows with."""
+def _schedules(
+    node: Node, work: Work, tiles: int, points: int, batch: int
+) -> Iterator[tuple[Schedule, Multiply, int, Work]]:
+    """Those that suit this many tiles, each with its number of strips and its whole work."""
+    channels, filters = node.inputs[0].shape[0], node.shape[0]
+    if tiles * batch >= filters / 8:
+        yield None, tiles_first, 1, work.plus(Work(weights=2 * work.weights))
+    if tiles * batch <= filters:
+        idle = ceil_div(tiles * batch, _COLUMNS) * _COLUMNS / batch - tiles
+        transposing = Work(idle * work.weights, node.size + tiles * points * channels / 2)
+        yield "weights first", weights_first, 1, work.plus(transposing)
+        reordering = Work(values=points * tiles * (channels + filters), nodes=2)
+        yield "grouped", grouped, 1, work.plus(reordering)
+    strip_bytes = max(_STRIP_BYTES, 4 * int(work.weights))
+    strips = min(4 * batch * tiles * points * max(channels, filters) // strip_bytes, tiles)
+    if strips > 2:
+        values = work.values * IN_CACHE + node.size
+        total = Work(work.macs, values, work.nodes * strips, 3 * work.weights * strips)
+        yield "in strips", tiles_first, strips, total
+
+
+def _algorithms(kernel: tuple[int, ...]) -> Iterator[tuple[Method, list[Transforms], int]]:
+    """Each with its matrices for each axis, and the number of points that rounding grows with."""
     tiles = {
         tuple(size if taps > 1 else 1 for size, taps in zip(tile, kernel, strict=True))
         for tile in _TILES[len(kernel)]
     }
     for tile in sorted(tiles):
-        axes = list(map(Algorithm, tile, kernel))
-        if max(tile) > 1 and all(each.is_stable for each in axes):
-            name = f"Winograd {'×'.join(map(str, tile))}"
-            yield name, [each.transforms for each in axes], prod(each.products for each in axes)
+        axes = list(map(Winograd, tile, kernel))
+        if max(tile) > 1 and all(each.is_useful or each.taps == 1 for each in axes):
+            points = prod(each.products for each in axes)
+            yield Method("Winograd", tile), [each.transforms for each in axes], points
     if len(kernel) == 1 and kernel[0] in _LONG_KERNELS:
         for size in (each * (kernel[0] - 1) for each in _OVERLAPS):
-            yield f"Fourier {size}", [fourier(size, kernel[0])], 1
+            yield Method("Fourier", (size,)), [fourier(size, kernel[0])], 1
 
 
 def _lower(
     axes: list[Transforms],
     tilings: list[Tiling],
     reads: Rows,
-    multiply: Product,
+    multiply: Multiply,
     strips: int,
     emit: Emitter,
-    step: Step,
+    node: Node,
     inputs: list[Any],
     weights: Weights,
 ) -> str:
-    op, sizes, outputs = convolution_of(step), step.inputs[0].shape[1:], step.node.shape[1:]
-    filters, writes = Filters(emit, step, weights), tiled(tilings, outputs)
+    op, sizes, outputs = convolution_of(node), node.inputs[0].shape[1:], node.shape[1:]
+    filters, writes = Filters(emit, node, weights), tiled(tilings, outputs)
     into = reduce(np.kron, [each.into for each in axes])
     # One more place in each tile, always zero, provides the rows of zeros.
     out_of = np.pad(reduce(np.kron, [each.out_of for each in axes]), [(0, 1), (0, 0)])
@@ -128,7 +135,7 @@ def _lower(
         start, stop = (writes.blocks * each // strips for each in (number, number + 1))
         x = emit("Gather", inputs[0], emit("Slice", index, [start], [stop]), axis=1)
         x = multiply(emit, emit("MatMul", into, x), matrices)
-        return writes._replace(blocks=stop - start).shifted(
+        return writes._replace(blocks=stop - start).biased(
             emit, x, filters.channels[0], filters.bias
         )
 
