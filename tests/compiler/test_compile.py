@@ -24,7 +24,14 @@ LIGHTER = {
     **{name: {"vars": {"width": 4}} for name in ("unet", "unet_valid", "unet3d")},
     **{
         name: {"input": "3x64x64"}
-        for name in ("resnet50", "densenet121", "convnext_tiny", "efficientnet_b0")
+        for name in (
+            "resnet50",
+            "densenet121",
+            "convnext_tiny",
+            "efficientnet_b0",
+            "mobilenet_v3",
+            "repvgg",
+        )
     },
 }
 CIFAR = EXAMPLES / "cifar10.yaml"

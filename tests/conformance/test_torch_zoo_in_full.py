@@ -15,6 +15,8 @@ _SMALLER_INPUT = {
     "detector_backbone": "3x96x128",
     "efficientnet_b0": "3x96x96",
     "mobilenet_v2": "3x96x96",
+    "mobilenet_v3": "3x96x96",
+    "repvgg": "3x96x96",
     "resnet18": "3x96x96",
     "resnet50": "3x96x96",
     "unet": "3x32x48",
