@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # The suites run two at a time, so each keeps to one thread.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2
 
-.PHONY: demo test conformance lowest bench generate
+.PHONY: demo test conformance lowest bench generate extension
 
 demo: $(VENV)/.installed
 	$(BIN)/convspec check examples/digits.yaml
@@ -33,6 +33,9 @@ bench: $(VENV)/.installed-conformance
 
 generate: $(VENV)/.installed
 	$(BIN)/python -m tools.generate
+
+extension:
+	cd editors/vscode && npm install --no-audit --no-fund && npm run package
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -7,12 +7,19 @@ from importlib.metadata import version
 from pathlib import Path
 
 import convspec
-from benchmarks import models, tools
+from benchmarks import editor, models, tools
 from benchmarks.timing import THREADS
 
 TABLES = {
     each.__name__: each
-    for each in (models.headline, models.zoo, tools.commands, tools.reference, tools.depth)
+    for each in (
+        models.headline,
+        models.zoo,
+        tools.commands,
+        tools.reference,
+        tools.depth,
+        editor.editor,
+    )
 }
 PACKAGES = ["onnxruntime", "openvino", "torch", "onnx", "numpy", "ml_dtypes", "pydantic"]
 

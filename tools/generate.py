@@ -7,8 +7,8 @@ from pathlib import Path
 
 from convspec.cli import COMMANDS, module_name
 from convspec.diagnostics.codes import explanations
-from convspec.language.fields import Amounts
 from convspec.language.kinds import KINDS
+from convspec.language.nested import written_default
 from convspec.language.schema import SCHEMA_FILE, description, schema_text
 
 ROOT = Path(__file__).parent.parent
@@ -21,18 +21,10 @@ def table(*rows):
 
 
 def default_of(field):
-    value = field.default
-    if field.is_required():
-        return "required"
-    if isinstance(value, tuple):
-        value = value.written() if isinstance(value, Amounts) else value[0]
-    return (
-        ""
-        if value is None
-        else f"`{value:g}`"
-        if isinstance(value, float)
-        else f"`{str(value).lower()}`"
-    )
+    value = written_default(field)
+    if value is None:
+        return "required" if field.is_required() else ""
+    return f"`{value:g}`" if isinstance(value, float) else f"`{str(value).lower()}`"
 
 
 def option_rows(layer):

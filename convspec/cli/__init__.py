@@ -29,6 +29,7 @@ COMMANDS = {
     "draw": "draw the network as SVG",
     "report": "write a self-contained HTML report",
     "schema": "print the JSON Schema of a spec",
+    "lsp": "serve editors as a language server, on standard input and output",
 }
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 _ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGUSR1", "SIGUSR2")

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from pydantic.fields import FieldInfo
+
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import choices, did_you_mean, quoted
 from convspec.language import fields
@@ -66,7 +68,20 @@ def mapping_schema(model: type[Options]) -> Schema:
             model.readers().items(), model.model_fields.values(), strict=True
         )
     }
+    for each, field in zip(properties.values(), model.model_fields.values(), strict=True):
+        if (default := written_default(field)) is not None:
+            each["default"] = default
     return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+def written_default(field: FieldInfo) -> Any:
+    """As a spec would have it, or None if the option has none."""
+    value = None if field.is_required() else field.default
+    if isinstance(value, fields.Amounts):
+        return value.written()
+    if isinstance(value, tuple):
+        return value[0] if len(value) == 1 else list(value) or None
+    return value
 
 
 def stated_keys(options: Options) -> dict[str, Any]:

@@ -10,10 +10,11 @@ from convspec.language.fields import Schema
 from convspec.language.kinds import KINDS
 from convspec.language.kinds.base import Layer
 from convspec.language.models import Budget, Expect, Header, Input, Placement
+from convspec.language.nested import mapping_schema
 from convspec.language.options import Options
 
 SCHEMA_FILE = "convspec.schema.json"
-_LAYERS: Schema = {"$ref": "#/$defs/layers"}
+_LAYERS: Schema = {"$ref": "#/$defs/layers", "description": "The layers, in order."}
 _INPUT: Schema = {"$ref": "#/$defs/input"}
 
 
@@ -53,6 +54,7 @@ def schema() -> dict[str, Any]:
         "blocks": {
             "type": "object",
             "additionalProperties": _closed(block) | {"required": ["layers"]},
+            "description": "Lists of layers, by name, that are used as kinds are.",
         },
         "layers": _LAYERS,
         "weights": {
@@ -97,11 +99,8 @@ def _model(model: type[Options]) -> Schema:
 
 
 def _properties(model: type[Options]) -> Schema:
-    generated = model.model_json_schema()["properties"]
-    return {
-        key: {"description": each["description"], "anyOf": each["anyOf"]}
-        for key, each in generated.items()
-    }
+    properties: Schema = mapping_schema(model)["properties"]
+    return properties
 
 
 def _closed(properties: Schema) -> Schema:

@@ -153,6 +153,8 @@ def test_the_text(convspec_cli):
         "size         o = floor((n + 2p − k) / s) + 1",
         "             H = floor((24 + 2×0 − 3) / 2) + 1 = 11",
         "             W = floor((23 + 2×0 − 3) / 2) + 1 = 11",
+        "where        o = output size, n = input size, k = kernel",
+        "             s = stride, p = padding on each side",
         "dropped      the last 1 row of the input",
         "parameters   16×3×3×3 weights + 16 biases = 448",
         "MACs         16×3×3×3 weights at 11×11 positions = 52,272",

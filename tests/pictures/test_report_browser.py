@@ -1,17 +1,11 @@
 """Reports, diagrams and animations in headless Chromium."""
 
-import shutil
-
 import pytest
 
 import convspec
 from convspec.pictures.animation import save
+from tests.browsers import chromium
 from tests.support import ZOO, example, network
-
-FLAGS = [
-    "--disable-background-networking", "--disable-component-update", "--disable-gpu",
-    "--disable-quic", "--disable-sync", "--no-first-run",
-]  # fmt: skip
 
 # Each label against the picture's edge, the other labels, the boxes, and points along the lines.
 COLLISIONS = """() => [...document.querySelectorAll("svg.convspec")].flatMap(svg => {
@@ -38,11 +32,8 @@ COLLISIONS = """() => [...document.querySelectorAll("svg.convspec")].flatMap(svg
 
 @pytest.fixture(scope="module")
 def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="browser tests need playwright")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("browser tests need `chromium` on PATH")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

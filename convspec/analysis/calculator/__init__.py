@@ -2,7 +2,7 @@
 
 from typing import Any, overload
 
-from convspec.analysis.calculator.formula import Slide, cost_lines, size_lines, slides
+from convspec.analysis.calculator.formula import Slide, cost_lines, legend, size_lines, slides
 from convspec.analysis.calculator.layer import Question, Value, answer, question, read_sizes
 from convspec.analysis.calculator.matrices import Matrix, matrix
 from convspec.analysis.calculator.searching import Settings, search, written
@@ -114,7 +114,7 @@ class Calculation:
 
     def __str__(self) -> str:
         transposed = self.kind == "conv_transpose"
-        facts = {"size": size_lines(self.axes)}
+        facts = {"size": size_lines(self.axes), "where": legend(self.axes)}
         if transposed:
             facts["overlap"] = self._overlaps()
         else:

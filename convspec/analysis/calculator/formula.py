@@ -1,5 +1,6 @@
 """A layer's arithmetic in words. Every result is read from the graph or from its windows."""
 
+import re
 from bisect import bisect_left
 from typing import NamedTuple
 
@@ -8,6 +9,16 @@ from convspec.arithmetic.formula import AXIS_NAMES
 from convspec.arithmetic.window import Window
 from convspec.diagnostics.wording import shape_text
 from convspec.graph import Node, Parameter, ops
+
+_LETTERS = {
+    "o": "output size",
+    "n": "input size",
+    "k": "kernel",
+    "s": "stride",
+    "d": "dilation",
+    "p": "padding on each side",
+    "a": "output padding",
+}
 
 
 class Slide(NamedTuple):
@@ -118,6 +129,15 @@ def size_lines(axes: list[Slide]) -> list[str]:
     if any(axis.loses_last_window for axis in axes):
         lines.append("there is no + 1 where the last window would start in the end padding")
     return lines
+
+
+def legend(axes: list[Slide]) -> list[str]:
+    """What each letter of the formulas stands for."""
+    used = {"o", *re.findall("[a-z]+", " ".join(axis.formula()[0] for axis in axes))}
+    meanings = [f"{letter} = {meaning}" for letter, meaning in _LETTERS.items() if letter in used]
+    if "before" in used:
+        meanings.append("before, after = padding")
+    return [", ".join(meanings[start : start + 3]) for start in range(0, len(meanings), 3)]
 
 
 def cost_lines(node: Node) -> dict[str, str]:

@@ -1,0 +1,26 @@
+import gc
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+
+from convspec.support.extras import need
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--stdio", action="store_true", help="the default; some editors pass it")
+
+
+def run(args: Namespace) -> None:
+    need("pygls", "lsp", "the language server")
+    from convspec.lsp.server import create
+
+    server = create()
+    # The protocol's many classes never die, and would lengthen every collection.
+    gc.freeze()
+    # There is nothing to clean up, and an orderly exit would wait for the next line of input.
+    for number in signal.valid_signals():
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
+    # The server closes its stream when it ends, so it gets one of its own.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        server.start_io(stdout=output)

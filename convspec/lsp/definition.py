@@ -1,0 +1,31 @@
+"""Go to definition: of a block, an arg, a var or a layer."""
+
+from lsprotocol import types
+
+from convspec.diagnostics import Span
+from convspec.lsp.cursor import Cursor, cursor_at, entry_at
+from convspec.lsp.draft import Draft
+from convspec.lsp.names import meaning_at
+
+
+def definition(draft: Draft, position: types.Position) -> types.Location | None:
+    offset = draft.text.offset(position)
+    cursor = cursor_at(draft, offset)
+    if not cursor:
+        return None
+    meaning = meaning_at(cursor, offset)
+    span = meaning[1].span if meaning else _block_or_arg(cursor)
+    return draft.location(span) if span else None
+
+
+def _block_or_arg(cursor: Cursor) -> Span | None:
+    item = cursor.items[-1] if cursor.items else None
+    if not item or not item.block:
+        return None
+    if cursor.word.span == item.key.span:
+        return item.block.span
+    for name, given in item.options.items():
+        if cursor.word.span == given.key.span:
+            entry = entry_at(cursor.draft.tree, "blocks", item.block.name, "args", name)
+            return entry[0].span if entry else item.block.span
+    return None

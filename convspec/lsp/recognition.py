@@ -1,0 +1,52 @@
+"""Telling a spec from the other YAML files of a project."""
+
+import re
+
+from convspec.diagnostics.wording import nearest
+from convspec.language.document import STRUCTURE_KEYS
+from convspec.language.kinds import KINDS
+from convspec.language.models import Header
+from convspec.language.schema import SCHEMA_FILE
+from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold
+from convspec.lsp.draft import Draft
+
+_SHAPE = re.compile(r"""\[\s*["']?(\w+=)?[\d$]|\d[x×]\d""")
+_LIKENESS = 0.8
+
+
+def is_spec(draft: Draft) -> bool:
+    """A spec says that it is one, or shows two of three signs: an input with a shape, a list of
+    `layers` with a kind that we know, and no top-level key that is foreign to us."""
+    text = draft.source.text
+    if (
+        re.search(r"\.convspec\.ya?ml$", draft.source.name)
+        or re.search(r"(?m)^convspec: *\d", text)
+        or re.match(rf"#.*{re.escape(SCHEMA_FILE)}", text)
+    ):
+        return True
+    if not re.search(r"(?i)\b(inputs?|layers)\b", text):
+        return False
+    if not isinstance(draft.tree, Mapping):
+        return all(re.search(rf"(?m)^{key}:", text) for key in ("inputs?", "layers"))
+    entries = {fold(key.text): value for key, value in draft.tree.entries}
+    given = entries.get("input") or entries.get("inputs")
+    start, end = (draft.text.start(given.span), draft.text.end(given.span)) if given else (0, 0)
+    keys = [*STRUCTURE_KEYS, *Header.readers()]
+    signs = (
+        bool(_SHAPE.search(draft.text.string, start, end)),
+        _has_a_known_kind(entries.get("layers"), entries.get("blocks")),
+        all(nearest(key, keys, _LIKENESS) for key in entries),
+    )
+    return sum(signs) >= 2
+
+
+def _has_a_known_kind(layers: Tree | None, blocks: Tree | None) -> bool:
+    known = {fold(kind) for kind in KINDS}
+    if isinstance(blocks, Mapping):
+        known |= {fold(key.text) for key, _ in blocks.entries}
+    items = layers.items if isinstance(layers, Sequence) else []
+    kinds = [
+        item.entries[0][0] if isinstance(item, Mapping) and len(item.entries) == 1 else item
+        for item in items
+    ]
+    return any(isinstance(kind, Scalar) and fold(kind.text) in known for kind in kinds)

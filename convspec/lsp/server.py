@@ -1,0 +1,123 @@
+"""The protocol: which files are open, when they are checked, and which function answers what."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+
+from convspec import __version__
+from convspec.lsp import completion
+from convspec.lsp.definition import definition
+from convspec.lsp.draft import Draft
+from convspec.lsp.fixes import quick_fixes
+from convspec.lsp.hints import hints
+from convspec.lsp.hover import hover
+from convspec.lsp.outline import outline
+from convspec.lsp.problems import published
+from convspec.lsp.recognition import is_spec
+
+#: Work waits this many seconds after an edit, so that of a burst only the last is checked.
+PAUSE = 0.005
+
+
+class Server(LanguageServer):
+    def __init__(self) -> None:
+        # Specs are short, and pygls applies a partial edit wrongly after a form feed or the like.
+        super().__init__("convspec", __version__, types.TextDocumentSyncKind.Full)
+        self._drafts: dict[str, Draft] = {}
+        self._last_edit = 0.0
+        #: A file that has once looked like a spec is one until it is closed, whatever is typed.
+        self._specs: set[str] = set()
+
+    async def changed(self, uri: str) -> None:
+        document = self.workspace.get_text_document(uri)
+        version = document.version
+        draft = Draft(uri, document.path, document.source, document.position_codec)
+        self._drafts[uri], self._last_edit = draft, time.monotonic()
+        await self._pause()
+        if self._drafts.get(uri) is draft and self.spec(uri):
+            self._publish(uri, [published(draft, each) for each in draft.diagnostics], version)
+
+    async def saved(self, uri: str) -> None:
+        """Any other open spec may include the file."""
+        await asyncio.gather(*map(self.changed, self._specs - {uri}))
+        workspace = self.client_capabilities.workspace
+        if workspace and workspace.inlay_hint and workspace.inlay_hint.refresh_support:
+            self.workspace_inlay_hint_refresh(None)
+
+    def closed(self, uri: str) -> None:
+        self._drafts.pop(uri, None)
+        if uri in self._specs:
+            self._specs.remove(uri)
+            self._publish(uri, [], None)
+
+    def spec(self, uri: str) -> Draft | None:
+        """The latest draft of the file, if it is a spec."""
+        draft = self._drafts.get(uri)
+        if draft and (uri in self._specs or is_spec(draft)):
+            self._specs.add(uri)
+            return draft
+        return None
+
+    def answer(
+        self, method: str, respond: Callable[[Draft, Any], Any], options: Any = None
+    ) -> None:
+        """Requests wait for a burst to end, and are all answered from its last draft."""
+
+        async def handle(params: Any) -> Any:
+            await self._pause()
+            draft = self.spec(params.text_document.uri)
+            return draft and respond(draft, params)
+
+        self.feature(method, options)(handle)
+
+    async def _pause(self) -> None:
+        while (left := self._last_edit + PAUSE - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+
+    def _publish(self, uri: str, diagnostics: list[types.Diagnostic], version: int | None) -> None:
+        self.text_document_publish_diagnostics(
+            types.PublishDiagnosticsParams(uri, diagnostics, version)
+        )
+
+
+def create() -> Server:
+    server = Server()
+
+    @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
+    async def opened(params: types.DidOpenTextDocumentParams) -> None:
+        await server.changed(params.text_document.uri)
+
+    @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
+    async def changed(params: types.DidChangeTextDocumentParams) -> None:
+        await server.changed(params.text_document.uri)
+
+    @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+    async def saved(params: types.DidSaveTextDocumentParams) -> None:
+        await server.saved(params.text_document.uri)
+
+    @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
+    def closed(params: types.DidCloseTextDocumentParams) -> None:
+        server.closed(params.text_document.uri)
+
+    # Editors filter one answer as the word grows, so it must be for the text that they asked about.
+    @server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(completion.TRIGGERS))
+    def complete(params: types.CompletionParams) -> list[types.CompletionItem] | None:
+        draft = server.spec(params.text_document.uri)
+        return completion.completions(draft, params.position) if draft else None
+
+    server.answer(types.TEXT_DOCUMENT_INLAY_HINT, lambda draft, asked: hints(draft, asked.range))
+    server.answer(types.TEXT_DOCUMENT_HOVER, lambda draft, asked: hover(draft, asked.position))
+    server.answer(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, lambda draft, _: outline(draft))
+    server.answer(
+        types.TEXT_DOCUMENT_DEFINITION, lambda draft, asked: definition(draft, asked.position)
+    )
+    server.answer(
+        types.TEXT_DOCUMENT_CODE_ACTION,
+        lambda draft, asked: quick_fixes(draft, asked.range),
+        types.CodeActionOptions([types.CodeActionKind.QuickFix]),
+    )
+    return server

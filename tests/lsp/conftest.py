@@ -1,0 +1,10 @@
+import pytest
+
+
+@pytest.fixture(scope="package")
+def editor(tmp_path_factory):
+    from tests.lsp.editor import Editor
+
+    editor = Editor(tmp_path_factory.mktemp("workspace"))
+    yield editor
+    editor.quit()
