@@ -10,7 +10,7 @@ from convspec.backends.onnx import general, pointwise, shaping, windowed
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.terms import Tensor, vector
 from convspec.graph import Graph, Node, Parameter, ops
-from convspec.support.arrays import Array, Weights
+from convspec.support.arrays import Weights
 
 #: The names of a weight and a bias in the model.
 StoredFilters = tuple[str, str | None]
@@ -139,15 +139,13 @@ def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) ->
 
 def stored_filters(node: Node, weights: Weights, emit: Emitter) -> StoredFilters:
     """Filters that several nodes share are stored once."""
-    op = node.op
+    op, path = node.op, node.scope.path
     assert isinstance(op, Filtering)
-    stored: StoredFilters = emit.once(
-        (op.weight, op.bias), lambda: store(emit, node, *filters_of(op, weights))
-    )
+
+    def store() -> StoredFilters:
+        weight, bias = filters_of(op, weights)
+        name = emit.weight(weight, f"{path}.weight")
+        return name, None if bias is None else emit.constant(bias, f"{path}.bias")
+
+    stored: StoredFilters = emit.once((op.weight, op.bias), store)
     return stored
-
-
-def store(emit: Emitter, node: Node, weight: Array, bias: Array | None) -> StoredFilters:
-    path = node.scope.path
-    name = emit.weight(weight, f"{path}.weight")
-    return name, None if bias is None else emit.constant(bias, f"{path}.bias")

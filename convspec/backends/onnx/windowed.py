@@ -1,5 +1,10 @@
-"""Convolution and pooling. `auto_pad` and `ceil_mode` are never emitted: runtimes and shape
-inference disagree about both."""
+"""Convolution and pooling, spelt so that every runtime reads them alike.
+
+- `auto_pad` and `ceil_mode` are never emitted: runtimes and shape inference disagree about both.
+- A ConvTranspose's `pads` are even: onnxruntime's CUDA provider and OpenCV 4 take no others.
+- Nor are `pads` uneven on a single axis, where OpenCV 4 uses the first for both ends.
+- An average that counts its padding gets that from a Pad, as OpenCV 4 ignores `count_include_pad`.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +22,8 @@ def conv(emit: Emitter, x: Tensor, op: ops.Conv, weight: str, bias: str | None) 
     amounts, y = padding(emit, x, op.windows), x.name
     if op.padding_mode != "zeros" or not _is_fixed(amounts):
         y, amounts = pad(emit, x, amounts, op.padding_mode), [(0, 0)] * x.rank
+    elif _is_one_uneven_axis(amounts):
+        y, amounts = _fusing_pad(emit, x, amounts), [(0, 0)]
     return emit("Conv", y, weight, bias, group=op.groups, **attributes(op.windows, amounts))
 
 
@@ -40,35 +47,42 @@ def conv_transpose(
             target.value - window.transposed_output(size.value) for window, size, target in axes
         ]
     ends = [window.after - extra for window, extra in zip(op.windows, extras, strict=True)]
-    crops = [(window.before, max(end, 0)) for window, end in zip(op.windows, ends, strict=True)]
-    beyond = [max(-end, 0) for end in ends]
-    if all(cells < window.stride for cells, window in zip(beyond, op.windows, strict=True)):
+    crops = [(window.before, end) for window, end in zip(op.windows, ends, strict=True)]
+    evens = [
+        min(before, end + window.stride - 1)
+        for window, (before, end) in zip(op.windows, crops, strict=True)
+    ]
+    if min(evens) >= 0:
         y = emit(
             "ConvTranspose",
             x.name,
             weight,
             bias,
             group=op.groups,
-            output_padding=beyond,
-            **attributes(op.windows, crops),
+            output_padding=[max(even - end, 0) for even, end in zip(evens, ends, strict=True)],
+            **attributes(op.windows, [(even, even) for even in evens]),
         )
+        rest = zip(crops, evens, strict=True)
+        y = _cut(emit, y, [(before - even, end - even) for (before, end), even in rest])
     else:
-        y = emit(
-            "ConvTranspose",
-            x.name,
-            weight,
-            group=op.groups,
-            **attributes(op.windows, [(0, 0)] * x.rank),
-        )
-        y = pad(emit, x._replace(name=y), [(0, cells) for cells in beyond])
-        stops = [-after or 2**62 for _, after in crops]
-        y = emit("Slice", y, [before for before, _ in crops], stops, [*range(2, x.rank + 2)])
+        uncropped = attributes(op.windows, [(0, 0)] * x.rank)
+        y = emit("ConvTranspose", x.name, weight, group=op.groups, **uncropped)
+        y = pad(emit, x._replace(name=y), [(0, max(-end, 0)) for end in ends])
+        y = _cut(emit, y, crops)
         y = emit("Add", y, emit.reshape(bias, -1, *[1] * x.rank)) if bias else y
     if like and follows:
         y = emit(
             "Slice", y, [0] * x.rank, vector(emit, like.spatial(emit)), [*range(2, x.rank + 2)]
         )
     return y
+
+
+def _cut(emit: Emitter, x: str, crops: Sequence[tuple[int, int]]) -> str:
+    """Crops each spatial axis. An amount below 0 counts as none."""
+    if max(map(max, crops)) <= 0:
+        return x
+    stops = [-after if after > 0 else 2**62 for _, after in crops]
+    return emit("Slice", x, [before for before, _ in crops], stops, [*range(2, len(crops) + 2)])
 
 
 def pool(emit: Emitter, x: Tensor, op: ops.Pool) -> str:
@@ -85,11 +99,14 @@ def pool(emit: Emitter, x: Tensor, op: ops.Pool) -> str:
         return _max_pool(emit, x, op.windows, whole)
 
     def average(y: str, amounts: Amounts, counted: bool) -> str:
-        window = attributes(op.windows, amounts, dilated=False)
-        return emit("AveragePool", y, count_include_pad=int(counted), **window)
+        return _pool_node(
+            emit, "AveragePool", y, op.windows, amounts, count_include_pad=int(counted)
+        )
 
-    if _is_fixed(whole) and not (op.count_include_pad and any(map(any, overhang))):
-        return average(x.name, whole, op.count_include_pad)
+    if _is_fixed(whole) and not op.count_include_pad:
+        return average(x.name, whole, False)
+    if _is_fixed(whole) and not any(map(any, overhang)):
+        return average(_fusing_pad(emit, x, whole), overhang, True)
     y = average(pad(emit, x, declared), overhang, False)
     if op.count_include_pad:
         return y
@@ -104,7 +121,7 @@ def _max_pool(emit: Emitter, x: Tensor, windows: Sequence[Window], amounts: Amou
         each >= window.kernel for window, pair in pairs for each in pair if isinstance(each, int)
     ):
         y, amounts = pad(emit, x, amounts, value=-np.inf), [(0, 0)] * x.rank
-    y = emit("MaxPool", y, **attributes(windows, amounts))
+    y = _pool_node(emit, "MaxPool", y, windows, amounts)
     if any(
         each.dilation > 1 and (size.dynamic or size.value < each.dilation)
         for each, size in zip(windows, x.dims[1:], strict=True)
@@ -112,6 +129,16 @@ def _max_pool(emit: Emitter, x: Tensor, windows: Sequence[Window], amounts: Amou
         # A dilated window can miss a short input, and onnxruntime then gives the lowest float.
         y = emit("Where", emit("Greater", y, np.finfo(np.float32).min), y, -np.inf)
     return y
+
+
+def _pool_node(
+    emit: Emitter, op_type: str, x: str, windows: Sequence[Window], amounts: Amounts, **more: int
+) -> str:
+    if _is_one_uneven_axis(amounts):
+        row = emit("Unsqueeze", x, [2])
+        y = _pool_node(emit, op_type, row, [Window(1), *windows], [(0, 0), *amounts], **more)
+        return emit("Squeeze", y, [2])
+    return emit(op_type, x, **attributes(windows, amounts, op_type == "MaxPool"), **more)
 
 
 def adaptive_pool(emit: Emitter, x: Tensor, op: ops.AdaptivePool) -> str:
@@ -160,6 +187,18 @@ def padding(emit: Emitter, x: Tensor, windows: Sequence[Window]) -> Amounts:
 
 def _overhang(window: Window, size: int, dynamic: bool) -> int:
     return window.overhang if dynamic else max(-window.leftover(size), 0)
+
+
+def _fusing_pad(emit: Emitter, x: Tensor, amounts: Amounts) -> str:
+    """A Pad that onnxruntime merges into the node after it, so that it costs nothing."""
+    if not any(map(any, amounts)):
+        return x.name
+    befores, afters = zip(*amounts, strict=True)
+    return emit("Pad", x.name, [0, 0, *befores, 0, 0, *afters])
+
+
+def _is_one_uneven_axis(amounts: Amounts) -> bool:
+    return len(amounts) == 1 and amounts[0][0] != amounts[0][1]
 
 
 def _is_fixed(amounts: Amounts) -> bool:
