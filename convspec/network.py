@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from convspec.runtime.results import Result
     from convspec.runtime.session import Session
     from convspec.runtime.signature import Signature
-    from convspec.runtime.verifying import Verification
+    from convspec.runtime.verify import Verification
     from convspec.support.arrays import Array
 
 Shape = str | Sequence[int | str]
@@ -196,7 +196,7 @@ class Network:
         from convspec.runtime.engine import check_provider
         from convspec.runtime.loading import on_disk
         from convspec.runtime.signature import Signature
-        from convspec.runtime.verifying import Verifier
+        from convspec.runtime.verify import verify_file
 
         check_provider(provider)
         options = Options(**keywords)
@@ -208,10 +208,10 @@ class Network:
                     f"already compiled"
                 )
                 raise error("conflicting-options", message)
-            return Verifier(self.graph, arrays, Path(onnx), provider, onnx_normalized).verify(seed)
+            return verify_file(self.graph, arrays, Path(onnx), provider, onnx_normalized, seed)
         signature = Signature.of_graph(self.graph, options.batch)
         with on_disk(compile_model(self.graph, arrays, signature, options)[0]) as path:
-            return Verifier(self.graph, arrays, path, provider, onnx_normalized).verify(seed)
+            return verify_file(self.graph, arrays, path, provider, onnx_normalized, seed)
 
     def bench(
         self,

@@ -191,7 +191,7 @@ def test_large_weights_go_to_external_data_and_replace_their_own(tmp_path, exter
     assert model.stat().st_size < 100_000 < data.stat().st_size
     renamed = model.rename(tmp_path / "best.onnx")
     net.compile(model, random_weights=True, seed=2)
-    assert net.verify(random_weights=True, seed=1, onnx=renamed).inner_tensors
+    assert net.verify(random_weights=True, seed=1, onnx=renamed).samples
 
 
 @pytest.mark.parametrize(

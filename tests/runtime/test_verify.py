@@ -1,11 +1,14 @@
 """`verify` catches a planted fault, and names its layer."""
 
+from functools import cache
+
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
 from convspec.weights.initialise import random_weights
+from tests.runtime.mutation import anonymous
 from tests.support import errors_of, example, network
 
 NET = example("efficientnet_b0", input="3x64x64")
@@ -23,17 +26,6 @@ def wrong_weight(model, name="features.0.0.weight"):
     tensor.CopyFrom(numpy_helper.from_array(array, name))
 
 
-def anonymous(model):
-    """As another exporter might have written it."""
-    model.producer_name = "other"
-    del model.graph.value_info[:]
-    outputs = [name for node in model.graph.node for name in node.output if name != "output"]
-    names = {name: f"t{index}" for index, name in enumerate(outputs)}
-    for node in model.graph.node:
-        node.input[:] = [names.get(each, each) for each in node.input]
-        node.output[:] = [names.get(each, each) for each in node.output]
-
-
 def planted(net, path, *changes, **weights):
     net.compile(path, **weights)
     model = onnx.load(path)
@@ -43,6 +35,7 @@ def planted(net, path, *changes, **weights):
     return path
 
 
+@cache
 def deaf_weights():
     """Small kernels, as a default initialisation has: the output then ignores the early layers."""
     return {

@@ -1,0 +1,239 @@
+"""Holding a float model to the reference, over many magnitudes and sizes of input."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from convspec.arithmetic.formula import Axis
+from convspec.diagnostics import Diagnostic, SpecError, error
+from convspec.diagnostics.wording import choices, quoted, shape_text
+from convspec.graph import Graph, Node, ops
+from convspec.runtime.verify.finding import Tensors
+from convspec.runtime.verify.gaps import gaps, largest
+from convspec.runtime.verify.locating import HEARS, Trail, logits_of
+from convspec.runtime.verify.model_file import Runner
+from convspec.runtime.verify.pairing import Pair
+from convspec.runtime.verify.samples import ALWAYS_TRIED, Sample, Sampler
+from convspec.runtime.verify.sizes import Sizes, dynamic_axes, growth, other_sizes, shapes_at
+from convspec.runtime.verify.trial import Trial
+from convspec.runtime.verify.verification import Verification, sizes_text
+from convspec.support.capacity import fits, need_memory
+
+#: The work, in multiply-accumulates, for further samples and again for further sizes.
+_SPARE_WORK = 2 * 10**9
+_MOST_SAMPLES = 40
+_VALUES_IN_A_BATCH = 2**23
+_SATURATING_OPERATORS = ("Sigmoid", "Tanh", "Softmax", "HardSigmoid")
+#: Rounding is no excuse for more than this many times the limit on ordinary input.
+_MOST_ROUNDING = 100
+
+
+class Comparison:
+    """Every method raises `SpecError` at the first difference."""
+
+    def __init__(self, pair: Pair, tolerance: float, seed: int) -> None:
+        self.pair, self.graph, self.model = pair, pair.graph, pair.model
+        self.tolerance = tolerance
+        self.sampler = Sampler(pair.reference, seed)
+        self.samples = 0
+        self._values = sum(node.size for node in self.graph.live)
+        self._work = _work(self.graph)
+        #: What goes into each saturating output, and whether the model is seen to have it.
+        self._logits = dict.fromkeys(logits_of(self.graph), False)
+        self._has_numbers: set[str] = set()
+
+    def run(self) -> Verification:
+        need_memory(12 * (self.model.batch or 2) * self._values, "verifying")
+        result = self._on_ordinary_input()
+        if any(node.dtype != "int64" for node in self.graph.inputs.values()):
+            wanted = ALWAYS_TRIED + min(_SPARE_WORK // self._work, _MOST_SAMPLES)
+            self._in_batches(list(islice(self.sampler.varied(), wanted)))
+        if silent := [name for name in self.graph.outputs if name not in self._has_numbers]:
+            message = f"with these weights the reference itself gives NaN for {choices(silent)}"
+            raise error("verify-failed", message)
+        axes = [axis for axis in dynamic_axes(self.graph) if self._model_varies(axis)]
+        sizes = self._at_other_sizes(axes)
+        remarks = []
+        if fixed := [axis.name for axis in dynamic_axes(self.graph) if axis not in axes]:
+            remarks.append(
+                f"note: the spec also works at other sizes of {choices(fixed, 'and')}, which the "
+                f"model does not take"
+            )
+        return result._replace(samples=self.samples, sizes=tuple(sizes), remarks=tuple(remarks))
+
+    def check(self, samples: Sequence[Sample]) -> dict[str, float]:
+        """Samples of one size. Returns each output's largest difference, as in `Verification`."""
+        trial = Trial(self.pair, samples, self._logits, self.tolerance)
+        differences, _ = self._check_outputs(trial)
+        self._check_logits(trial)
+        return differences
+
+    def _on_ordinary_input(self) -> Verification:
+        samples = [self.sampler.ordinary(), self.sampler.ordinary()]
+        trial = Trial(self.pair, samples, self._logits, self.tolerance)
+        differences, rounded = self._check_outputs(trial)
+        for name in rounded:
+            if differences[name] > min(_MOST_ROUNDING * self.tolerance, 0.2):
+                message = f"{quoted(name)} differs by {differences[name]:.1e} of its largest value"
+                help = "with these weights the network amplifies rounding, so no model could match"
+                raise error("verify-failed", message, help)
+        result = Verification(differences, self.tolerance, rounded=rounded)
+        is_deaf = any(
+            gaps(value[:1], value[1:]) <= HEARS * trial.limits(node).max() / self.tolerance
+            for node, value in trial.expected.items()
+            if node in self.graph.outputs.values()
+        )
+        if self._find_logits(trial) and not is_deaf:
+            return result
+        tensors = self._tensors(self.model.exposing(), trial)
+        trail = Trail(self.pair.reference, trial.inputs, tensors, self.tolerance)
+        if trail.hidden_fault():
+            trail = Trail(self.pair.reference, trial.inputs, tensors, self.tolerance, trial.noisy())
+        if (node := trail.hidden_fault()) and (fault := trail.blame(node)):
+            note = "the outputs match on random input, but they hardly depend on this layer there"
+            raise SpecError([fault._replace(notes=(*fault.notes, note))])
+        return result._replace(inner_tensors=len(trail.matched) - len(self.graph.inputs))
+
+    def _in_batches(self, samples: Sequence[Sample], growth: float = 1) -> None:
+        size = max(int(_VALUES_IN_A_BATCH / self._values / growth), self.model.batch or 1)
+        for start in range(0, len(samples), size):
+            self.check(samples[start : start + size])
+
+    def _model_varies(self, axis: Axis) -> bool:
+        return self.pair.takes(shapes_at(self.graph, {axis.name: axis.size + 1}))
+
+    def _at_other_sizes(self, axes: Sequence[Axis]) -> list[Sizes]:
+        telling, extra = other_sizes(self.graph, axes)
+        tried, spare = [], float(_SPARE_WORK)
+        is_cheap = self._work * _MOST_SAMPLES < _SPARE_WORK
+        for sizes in telling + extra:
+            times = growth(self.graph, sizes)
+            work = _work(self.graph, times)
+            if (sizes in extra and work > spare) or not fits(12 * times * self._values):
+                continue
+            spare -= work if sizes in extra else 0
+            samples = [self.sampler.ordinary(sizes)]
+            if is_cheap:
+                samples += islice(self.sampler.varied(sizes), 3)
+            if self._matches_at(sizes, samples, times):
+                tried.append(sizes)
+        return tried
+
+    def _matches_at(self, sizes: Sizes, samples: Sequence[Sample], times: float) -> bool:
+        """False if the spec refuses sizes together that are each valid alone."""
+        try:
+            self._in_batches(samples, times)
+        except SpecError as problem:
+            (found,) = problem.diagnostics
+            if found.code == "bad-input-size":
+                return False
+            message = f"at {sizes_text(sizes)}, {found.message}"
+            note = "it matches at the declared size; look for `ceil_mode`, or a padding or a size "
+            note += "that was fixed at export"
+            found = found._replace(code="verify-failed", message=message)
+            raise SpecError([found._replace(notes=(*found.notes, note))]) from None
+        return True
+
+    def _check_outputs(self, trial: Trial) -> tuple[dict[str, float], tuple[str, ...]]:
+        """Each output's largest difference, and the outputs that only rounding excuses."""
+        differences, rounded = {}, []
+        for name, actual in self.pair.outputs(trial.inputs, trial.outputs).items():
+            node, expected = self.graph.outputs[name], trial.outputs[name]
+            if actual.shape != expected.shape:
+                note = (
+                    f"the model gives {shape_text(actual.shape[1:])} for {quoted(name)}, and the "
+                    f"spec {shape_text(expected.shape[1:])}"
+                )
+                raise self._failure(trial.samples[0], node, note)
+            found, scale = gaps(actual, expected), largest(expected)
+            shares = found / np.maximum(scale, np.finfo(np.float32).tiny)
+            if (index := trial.first_outside(node, found)) is not None:
+                note = (
+                    f"the output {quoted(name)} differs by {shares[index]:.1e} of its largest "
+                    f"value; the limit is {self.tolerance * trial.samples[index].leeway:.0e}"
+                )
+                raise self._failure(trial.samples[index], node, note)
+            if shares.max() > self.tolerance:
+                rounded.append(name)
+                shares = found / np.maximum(scale, 1)
+            differences[name] = float(shares.max())
+            if not np.isnan(expected).all():
+                self._has_numbers.add(name)
+        self.samples += len(trial.samples)
+        return differences, tuple(rounded)
+
+    def _find_logits(self, trial: Trial) -> bool:
+        """Whether the model has them all. From here on, those that it has must always match."""
+        if self._logits:
+            tensors = self._tensors(self._logit_runner, trial)
+            self._logits = {node: self._has(trial, node, tensors) for node in self._logits}
+        return all(self._logits.values())
+
+    def _check_logits(self, trial: Trial) -> None:
+        """A sigmoid gives 0 or 1 for most large inputs, whether or not they are the right ones."""
+        if not any(self._logits.values()):
+            return
+        tensors = self._tensors(self._logit_runner, trial)
+        for node, is_found in self._logits.items():
+            if is_found and not self._has(trial, node, tensors):
+                if len(trial.samples) > 1:
+                    for sample in trial.samples:
+                        self.check([sample])
+                    return
+                note = (
+                    f"{quoted(node.scope.path)} differs, and the function after it saturates, "
+                    f"which hides that from the output"
+                )
+                raise self._failure(trial.samples[0], node, note)
+
+    def _has(self, trial: Trial, node: Node, tensors: Tensors) -> bool:
+        while not any(tensors.equal_to(trial.expected[node], trial.limits(node))):
+            if not tensors.shaped_like(trial.expected[node]) or not trial.allow_for_rounding():
+                return False
+        return True
+
+    @cached_property
+    def _logit_runner(self) -> Runner:
+        return self.model.exposing(_SATURATING_OPERATORS)
+
+    def _tensors(self, runner: Runner, trial: Trial) -> Tensors:
+        feeds = self.pair.feeds(trial.inputs)
+        return Tensors(runner(feeds) | feeds, self.model.is_ours)
+
+    def _failure(self, sample: Sample, differing: Node, note: str) -> SpecError:
+        trial = Trial(self.pair, [sample], (), self.tolerance)
+        tensors = self._tensors(self.model.exposing(), trial)
+        trail = Trail(self.pair.reference, trial.inputs, tensors, self.tolerance, trial.noisy())
+        fault = trail.blame(trail.hidden_fault() or differing) or Diagnostic(
+            "verify-failed",
+            "the model differs from the reference, though no layer does when it is run alone",
+            "suspect onnxruntime's optimiser",
+        )
+        message = f"{sample.where}, {fault.message}" if sample.where else fault.message
+        help = self._advice(trial) or fault.help
+        return SpecError([fault._replace(message=message, help=help, notes=(*fault.notes, note))])
+
+    def _advice(self, trial: Trial) -> str | None:
+        """For the causes that lie outside any one layer."""
+        if self.model.precision != "float32" and trial.samples[0].leeway > 1:
+            return "weights that were rounded to float16 let an offset through that should cancel"
+        if not any(isinstance(node.op, ops.Normalize) for node in self.graph.live):
+            return None
+        wiring = self.pair.wiring
+        flipped = wiring._replace(normalized=not wiring.normalized)
+        other_way = Pair(self.graph, self.pair.reference.weights, self.model, flipped)
+        for name, actual in other_way.outputs(trial.inputs, trial.outputs).items():
+            expected, limits = trial.outputs[name], trial.limits(self.graph.outputs[name])
+            if actual.shape != expected.shape or (gaps(actual, expected) > limits).any():
+                return None
+        if wiring.normalized:
+            return "the model applies `mean` and `std` itself: leave out `--onnx-normalized`"
+        return "the model expects input with `mean` and `std` applied: pass `--onnx-normalized`"
+
+
+def _work(graph: Graph, growth: float = 1) -> int:
+    """About what one sample costs the reference, in multiply-accumulates."""
+    follows_size = sum(node.macs + 100 * node.size for node in graph.live)
+    return int(growth * follows_size) + 10 * graph.params + 10**6 * len(graph.live)

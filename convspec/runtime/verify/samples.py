@@ -1,0 +1,111 @@
+"""The inputs to compare on. A clip shows only on large values, an eps only on dim ones, and
+weights that were rounded only where a large offset should cancel."""
+
+from collections.abc import Iterator, Mapping
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from convspec.backends.numpy import Interpreter
+from convspec.graph import Graph, Node, ops
+from convspec.runtime.verify.locating import bends
+from convspec.support.arrays import Array
+from convspec.weights.initialise import random_inputs
+
+#: Every network is tried on this many of `Sampler.varied`; those that are cheap to run, on more.
+ALWAYS_TRIED = 4
+_OFFSET = 1000
+_MAGNITUDES = (4, 1, 0.1, 64, 0.01, 255, 16, 2, 0.03, 8, 0.3, 32)
+_PATCHES = 3
+
+
+class Sample(NamedTuple):
+    """`inputs` have a batch axis of 1. `where` tells a reader what they are, unless they are
+    ordinary. `leeway` multiplies the limit."""
+
+    inputs: dict[str, Array]
+    where: str = ""
+    leeway: float = 1
+
+
+class Sampler:
+    def __init__(self, reference: Interpreter, seed: int) -> None:
+        self.reference = reference
+        self.graph = reference.graph
+        self.generator = np.random.default_rng([seed, 1])
+
+    def ordinary(self, sizes: Mapping[str, int] | None = None) -> Sample:
+        """Noise of the scale that the input's `mean` and `std` describe."""
+        return Sample(random_inputs(self.graph, 1, self.generator, sizes))
+
+    def varied(self, sizes: Mapping[str, int] | None = None) -> Iterator[Sample]:
+        """Samples without end, the most telling first."""
+        yield self._positive(255, sizes)
+        yield self._positive(0.01, sizes)
+        yield self._signed(16, sizes)
+        yield self._offset(sizes)
+        for turn in count():
+            magnitude = _MAGNITUDES[turn // 3 % len(_MAGNITUDES)]
+            yield (self._patchy, self._positive, self._signed)[turn % 3](magnitude, sizes)
+
+    def _positive(self, top: float, sizes: Mapping[str, int] | None) -> Sample:
+        inputs = self._drawn(sizes)
+        for array in _floats(inputs):
+            array[...] = top * self.generator.random(array.shape, np.float32)
+        return Sample(inputs, f"on input from 0 to {top:g}")
+
+    def _signed(self, spread: float, sizes: Mapping[str, int] | None) -> Sample:
+        return Sample(self._noise(0, spread, sizes), f"on input of about ±{spread:g}")
+
+    def _patchy(self, spread: float, sizes: Mapping[str, int] | None) -> Sample:
+        """Flat regions, each channel with its own levels: pooling averages plain noise away."""
+        inputs = self._noise(0, spread / 10, sizes)
+        for array in _floats(inputs):
+            grid = [np.arange(size) * _PATCHES // size for size in array.shape[2:]]
+            levels = self.generator.standard_normal((*array.shape[:2], *[_PATCHES] * len(grid)))
+            array += spread * levels[:, :, *np.ix_(*grid)]
+        return Sample(inputs, f"on patches of about ±{spread:g}")
+
+    def _offset(self, sizes: Mapping[str, int] | None) -> Sample:
+        """Runtimes differ widely in how they round here, so only a gross difference counts."""
+        level, spread = self._trained_level() or (_OFFSET, 1)
+        return Sample(self._noise(level, spread, sizes), f"on input near {level:,.4g}", leeway=3)
+
+    def _trained_level(self) -> tuple[float, float] | None:
+        """The level and spread of input that the first layers centre and bring to unit scale, if
+        that level is a large offset. Those layers are linear, so three inputs tell."""
+        probes = [self._noise(level, spread, None) for level, spread in ((0, 0), (1, 0), (0, 1))]
+        batch = {name: np.concatenate([each[name] for each in probes]) for name in probes[0]}
+        last = _last_linear_node(self.graph)
+        value = next(value for node, value in self.reference.trace(batch) if node is last)
+        zero, one, noisy = value.reshape(*value.shape[:2], -1)
+        with np.errstate(all="ignore"):
+            start, slope = np.median(zero, -1), np.median(one - zero, -1)
+            level, spread = -np.sum(start * slope) / np.sum(slope**2), 1 / np.std(noisy - zero)
+            cancels = np.linalg.norm(start + level * slope) < np.linalg.norm(start) / 10
+        is_offset = cancels and max(10 * spread, 30) < abs(level) < 2**16
+        return (float(level), float(spread)) if is_offset else None
+
+    def _noise(
+        self, level: float, spread: float, sizes: Mapping[str, int] | None
+    ) -> dict[str, Array]:
+        inputs = self._drawn(sizes)
+        for array in _floats(inputs):
+            array[...] = level + spread * self.generator.standard_normal(array.shape, np.float32)
+        return inputs
+
+    def _drawn(self, sizes: Mapping[str, int] | None) -> dict[str, Array]:
+        return self.ordinary(sizes).inputs
+
+
+def _floats(inputs: Mapping[str, Array]) -> list[Array]:
+    """Tokens have no magnitude."""
+    return [array for array in inputs.values() if array.dtype.kind == "f"]
+
+
+def _last_linear_node(graph: Graph) -> Node:
+    for node in graph.live:
+        if bends(node) or isinstance(node.op, ops.GroupNorm | ops.LayerNorm):
+            return node.inputs[0]
+    return next(iter(graph.outputs.values()))

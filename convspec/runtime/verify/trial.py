@@ -1,0 +1,63 @@
+"""One batch of samples, run through the reference, with the limits that a model is held to."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from convspec.backends.numpy import Interpreter
+from convspec.graph import Node
+from convspec.runtime.verify.gaps import gaps, largest
+from convspec.runtime.verify.pairing import Pair
+from convspec.runtime.verify.rounding import MARGIN, NoisyInterpreter
+from convspec.runtime.verify.samples import Sample
+from convspec.support.arrays import Array
+
+#: One run's noise may happen to leave a small output alone.
+_NOISY_RUNS = 3
+
+
+class Trial:
+    """`expected` has the outputs and the `watched` nodes, and `outputs` has the first by name."""
+
+    def __init__(
+        self, pair: Pair, samples: Sequence[Sample], watched: Collection[Node], tolerance: float
+    ) -> None:
+        self.pair = pair
+        self.samples = samples
+        self.inputs = pair.stacked(samples)
+        self._watched = {*watched, *pair.graph.outputs.values()}
+        self._tolerances = tolerance * np.array([each.leeway for each in samples])
+        self._noise: list[dict[Node, Array]] = []
+        self.expected = self._values(pair.reference)
+        self.outputs = {name: self.expected[node] for name, node in pair.graph.outputs.items()}
+
+    def limits(self, node: Node) -> Array:
+        """Each sample's limit: its share of the largest value, or what rounding was seen to do."""
+        limits: Array = self._tolerances * largest(self.expected[node])
+        for noise in self._noise:
+            limits = np.maximum(limits, MARGIN * noise[node])
+        return limits
+
+    def allow_for_rounding(self) -> bool:
+        """Measure rounding once more, if that can still help. It takes a run, so it waits until a
+        difference needs explaining."""
+        if len(self._noise) == _NOISY_RUNS:
+            return False
+        values = self._values(self.noisy(len(self._noise)))
+        self._noise.append({node: gaps(values[node], self.expected[node]) for node in values})
+        return True
+
+    def first_outside(self, node: Node, found: Array) -> int | None:
+        """The first sample whose difference is more than its limit."""
+        while (outside := found > self.limits(node)).any():
+            if not self.allow_for_rounding():
+                return int(outside.argmax())
+        return None
+
+    def noisy(self, seed: int = 0) -> Interpreter:
+        pair = self.pair
+        return NoisyInterpreter(pair.graph, pair.reference.weights, pair.model.precision, seed)
+
+    def _values(self, interpreter: Interpreter) -> dict[Node, Array]:
+        trace = interpreter.trace(self.inputs)
+        return {node: value for node, value in trace if node in self._watched}
