@@ -33,7 +33,8 @@ _WHAT_TO_COMPARE = {
 
 def logits_of(graph: Graph) -> list[Node]:
     """What goes into each saturating function that no layer with a kernel comes after."""
-    last, found = set(graph.outputs.values()), []
+    last = set(graph.outputs.values())
+    found: list[Node] = []
     for node in reversed(graph.live):
         if node in last and not node.macs:
             last.update(node.operands)
