@@ -62,7 +62,7 @@ def _size_failures(assembly: Assembly) -> list[Diagnostic]:
     if not failed:
         return []
     from convspec.analysis.mismatch import branches, explained
-    from convspec.analysis.repairs import Repairer
+    from convspec.analysis.repairs import Repairer, is_stretched
 
     repairer, diagnostics = Repairer(assembly), []
     turned = repairer.channels_first()
@@ -70,20 +70,24 @@ def _size_failures(assembly: Assembly) -> list[Diagnostic]:
     for index, (node, failure) in enumerate(failed.values()):
         parted = branches(assembly.graph, node) if index < _MOST_FAILURES_TO_TRACE else None
         edits = repairer.edits(node, parted) if failure.code != "channel-mismatch" else []
-        offers = [each.text for each in turned] + ([offer] if new_sizes else [])
+        # Shrinking the input until the larger operand fits is no way to stretch the smaller.
+        sizes = [] if parted and is_stretched(node, parted) and edits else new_sizes
+        offers = [each.text for each in turned] + ([offer] if sizes else [])
         offers += [edit.text for edit in edits]
         help = "\n".join(offers) or failure.help
         diagnostics.append(
-            explained(
-                node, failure._replace(help=help, repairs=(*turned, *new_sizes, *edits)), parted
-            )
+            explained(node, failure._replace(help=help, repairs=(*turned, *sizes, *edits)), parted)
         )
     return diagnostics
 
 
+def _place(diagnostic: Diagnostic) -> tuple[str, int, int]:
+    return diagnostic.file or "", diagnostic.line or 0, diagnostic.column or 0
+
+
 def _in_order(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
     unique = {(each.code, each.span, each.message): each for each in diagnostics}
-    ordered = sorted(unique.values(), key=lambda each: (each.line or 0, each.column or 0))
+    ordered = sorted(unique.values(), key=_place)
     if len(ordered) > limits.REPORTED_ERRORS:
         message = f"the number of diagnostics is past the limit of {limits.REPORTED_ERRORS}"
         severe = any(each.severity == "error" for each in ordered)

@@ -1,6 +1,7 @@
 """Repairs for a size that fails. Each is applied and rechecked before it is offered."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import Any
 
 from convspec.analysis import sizes
@@ -20,6 +21,8 @@ from convspec.language.tree import to_data
 #: Each trial expands the whole network again, so a large one gets fewer.
 _NODES_TO_SPEND = 30_000
 _MOST_LAYERS_TO_TRY = 8
+#: The ops that a repair may add.
+_ADDED = (ops.Crop, ops.Resize)
 
 
 class Repairer:
@@ -77,7 +80,7 @@ class Repairer:
     def edits(self, node: Node, parted: Branches | None) -> list[Repair]:
         """At most one working edit of each sort."""
         if parted:
-            sorts = [self._likes, self._output_paddings, self._crops]
+            sorts = [self._likes, self._output_paddings, self._broadcasts, self._resizings]
             groups = [sort(node, parted) for sort in sorts]
             groups.insert(2, self._paddings(parted.resizers[:_MOST_LAYERS_TO_TRY]))
         else:
@@ -96,7 +99,9 @@ class Repairer:
         try:
             tree = document.tree
             if repair.spec:
-                tree = yaml_reader.parse(Source("repair", yaml_reader.to_yaml(repair.spec)), [])
+                tree = yaml_reader.parse(
+                    Source(tree.span.source.name, yaml_reader.to_yaml(repair.spec)), []
+                )
             trial = assemble(
                 tree, document.overrides._replace(inputs=repair.inputs or document.overrides.inputs)
             )
@@ -112,9 +117,9 @@ class Repairer:
         """The line's error is gone, and any other was there before or was hidden behind one."""
         if not (trial := self._try(repair)):
             return False
-        ours, theirs = _without_crops(self.graph), _without_crops(trial)
+        ours, theirs = _unaffected(self.graph), _unaffected(trial)
         if len(ours) != len(theirs) or any(
-            isinstance(each.op, ops.Crop) for each in _failures(trial)
+            isinstance(each.op, _ADDED) for each in _failures(trial)
         ):
             return False
         return all(
@@ -171,31 +176,38 @@ class Repairer:
             changes = {id(item.tree): [_written(item, {"padding": "same"})] for item in items}
             yield self._edit(f"set `padding: same` on the layers at lines {lines}", changes)
 
-    def _crops(self, node: Node, parted: Branches) -> Iterator[Repair]:
+    def _broadcasts(self, node: Node, parted: Branches) -> Iterator[Repair]:
+        if isinstance(node.op, ops.Elementwise) and is_stretched(node, parted):
+            yield self._with_option(node.scope, "broadcast", True)
+
+    def _resizings(self, node: Node, parted: Branches) -> Iterator[Repair]:
+        """Crop the larger operand, or upsample the smaller if a crop would lose most of the map."""
         names = self._operand_names(node, parted)
         if len(node.inputs) != 2 or len(names) != 2 or not node.scope.parent:
             return
         item = self.assembly.items[node.scope.span]
-        larger = int(node.inputs[1].shape[1:] > node.inputs[0].shape[1:])
-        crop, operands = (
-            {"from": names[larger], "like": names[1 - larger]},
-            ["previous", "previous"],
-        )
-        operands[1 - larger] = names[1 - larger]
-        text = f"put `- crop: {{like: {crop['like']}}}` before this layer"
-        if names[larger] == "previous":
-            del crop["from"]
+        shapes = [each.shape[1:] for each in node.inputs]
+        larger = int(shapes[1] > shapes[0])
+        pairs = zip(shapes[larger], shapes[1 - larger], strict=False)
+        far = any(big >= 2 * small and big - small > 1 for big, small in pairs)
+        kind, changed = ("upsample", 1 - larger) if far else ("crop", larger)
+        options = {"from": names[changed], "like": names[1 - changed]}
+        operands = ["previous", "previous"]
+        operands[1 - changed] = names[1 - changed]
+        text = f"put `- {kind}: {{like: {options['like']}}}` before this layer"
+        if names[changed] == "previous":
+            del options["from"]
         else:
             siblings = node.scope.parent.children
-            if crop["like"] == "previous" and (place := siblings.index(node.scope)):
-                operands[1 - larger] = siblings[place - 1].name
+            if options["like"] == "previous" and (place := siblings.index(node.scope)):
+                operands[1 - changed] = siblings[place - 1].name
             text = (
-                f"put `- crop: {{from: {crop['from']}, like: {crop['like']}}}` before this layer, "
-                f"and make it `{item.key.text}: [{', '.join(operands)}]`"
+                f"put `- {kind}: {{from: {options['from']}, like: {options['like']}}}` before this "
+                f"layer, and make it `{item.key.text}: [{', '.join(operands)}]`"
             )
         if operands[0] != operands[1]:
             yield self._edit(
-                text, {id(item.tree): [{"crop": crop}, _written(item, {"of": operands})]}
+                text, {id(item.tree): [{kind: options}, _written(item, {"of": operands})]}
             )
 
     @staticmethod
@@ -242,6 +254,12 @@ def _failures(graph: Graph) -> list[Node]:
     return [node for node in graph.nodes if node.failure]
 
 
-def _without_crops(graph: Graph) -> list[Node]:
-    """A repair adds no node but a crop, so these line up before and after it."""
-    return [node for node in graph.nodes if not isinstance(node.op, ops.Crop)]
+def is_stretched(node: Node, parted: Branches) -> bool:
+    """Whether one operand is a single cell, such as a global pool's, and the other a real map."""
+    small, large = sorted(prod(node.inputs[place].shape[1:]) for place in parted.places)
+    return small == 1 and large > 2 ** len(node.inputs[0].spatial)
+
+
+def _unaffected(graph: Graph) -> list[Node]:
+    """The nodes that line up before and after a repair."""
+    return [node for node in graph.nodes if not isinstance(node.op, _ADDED)]

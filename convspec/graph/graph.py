@@ -39,6 +39,8 @@ class Scope:
     #: The inline blocks that it was written in, which have no scopes of their own.
     inlined_from: tuple[Call, ...] = ()
     shares: "Scope | None" = None
+    #: Whether `until` left the rest of this list out. A checkpoint may still have those layers.
+    ends_early: bool = False
     children: "list[Scope]" = field(default_factory=list)
     nodes: "list[Node]" = field(default_factory=list)
     inputs: "tuple[Node, ...]" = ()

@@ -14,7 +14,17 @@ from convspec.language.stated import Stated
 from convspec.language.tree import Mapping, Scalar, Tree, is_null
 from convspec.language.values import evaluate_variable
 
-STRUCTURE_KEYS = ("input", "inputs", "vars", "blocks", "layers", "weights", "expect", "budget")
+STRUCTURE_KEYS = (
+    "input",
+    "inputs",
+    "include",
+    "vars",
+    "blocks",
+    "layers",
+    "weights",
+    "expect",
+    "budget",
+)
 RESERVED_VARIABLES = ("i", "input", "previous")
 _Model = TypeVar("_Model", bound=Options)
 
@@ -37,18 +47,27 @@ class Declared(NamedTuple):
 
 
 class Document:
-    """Reading goes on after a mistake, which is added to `problems`, so that all are found."""
+    """Reading goes on after a mistake, which is added to `problems`, so that all are found.
+    A spec that is included, by `parent`, may hold nothing but blocks."""
 
-    def __init__(self, tree: Tree, overrides: Overrides, problems: list[Diagnostic]) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        overrides: Overrides,
+        problems: list[Diagnostic],
+        parent: "Document | None" = None,
+    ) -> None:
         self.tree = tree
         self.overrides = overrides
         self.problems = problems
-        self.evaluator = Evaluator()
+        self.is_included = parent is not None
+        self.evaluator: Evaluator = parent.evaluator if parent else Evaluator()
         self.start = tree.span._replace(end_line=tree.span.line, end_column=tree.span.column)
         keys = [*STRUCTURE_KEYS, *Header.readers()]
         entries, self.complete = collect(tree, keys, "a spec", problems)
         self.entries = {key: entry for key, entry in entries.items() if not is_null(entry.value)}
         self.variables: dict[str, Any] = {}
+        self.variable_entries = self.named("vars")
         self._read_variables()
         header = {key: entry for key, entry in self.entries.items() if key in Header.readers()}
         self.header = self._validate(Header, header, Scalar("spec", True, self.start), True)
@@ -64,13 +83,13 @@ class Document:
         return named_entries(self.entries.get(key), self.problems)
 
     def _missing(self, key: str, help: str) -> None:
-        if self.complete:
+        if self.complete and not self.is_included:
             self.problems.append(
                 Diagnostic("bad-structure", f"the spec has no `{key}`", help, self.start)
             )
 
     def _read_variables(self) -> None:
-        declared = {key.text: (key, value) for key, value in self.named("vars")}
+        declared = {key.text: (key, value) for key, value in self.variable_entries}
         for name in self.overrides.vars.keys() - declared.keys():
             help = (
                 did_you_mean(name, declared)

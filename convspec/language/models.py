@@ -162,6 +162,14 @@ class Budget(Options):
     )
 
 
+class Ending(Options):
+    """What a use of an included spec takes, besides that spec's vars."""
+
+    until: Annotated[str | None, fields.PATH] = Field(
+        None, description="The layer of the included spec at which it ends."
+    )
+
+
 class Placement(Options):
     """The options that every layer takes."""
 

@@ -50,6 +50,15 @@ def schema() -> dict[str, Any]:
             "additionalProperties": _INPUT,
             "description": "Several inputs, by name.",
         },
+        "include": {
+            "type": "object",
+            "additionalProperties": {
+                "type": "string",
+                "description": "A `.yaml` file in or below this spec's folder, or `zoo:NAME`.",
+            },
+            "description": "Other specs, by name. Each becomes a block whose args are its vars, "
+            "which `until: LAYER` ends early. Its own blocks are `NAME.BLOCK`.",
+        },
         "vars": {"type": "object", "description": "Values for `$name`; `--set` overrides them."},
         "blocks": {
             "type": "object",

@@ -10,7 +10,7 @@ from convspec.language.tree import Scalar, Tree
 from convspec.support import limits
 
 _QUOTE_HELP = 'inside {…} or […], put it in quotes, as in `channels: "max($a, 8)"`'
-_NO_SPACE = re.compile(r"([^\W\d]\w*):([^\s:/]\S*)")
+_NO_SPACE = re.compile(r"\b(?!zoo:)([^\W\d]\w*):([^\s:/]\S*)")
 
 
 def span_of_first(source: Source, character: str) -> Span:

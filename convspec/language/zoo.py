@@ -1,4 +1,4 @@
-"""Starting a new spec from one in the zoo."""
+"""The zoo's specs, and starting a new spec from one of them."""
 
 import json
 import os
@@ -22,17 +22,22 @@ def zoo() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
+def spec_named(name: str) -> Path:
+    examples = zoo()
+    if name not in examples:
+        help = did_you_mean(name, examples) or f"it has {choices(examples, 'and', most=40)}"
+        raise error("unknown-name", f"the zoo has no network {quoted(name)}", help)
+    return examples[name]
+
+
 def new(name: PathLike, *, like: str = "cifar10", force: bool = False) -> Path:
     """Write NAME.yaml, and beside it the JSON Schema that its first line points editors to."""
-    examples = zoo()
-    if like not in examples:
-        help = did_you_mean(like, examples) or f"it has {choices(examples, 'and', most=40)}"
-        raise error("unknown-name", f"the zoo has no network {quoted(like)}", help)
+    example = spec_named(like)
     text = os.fspath(name)
     named = text if text.lower().endswith(file_kinds.SPEC.suffixes) else f"{text}.yaml"
     path = check_output(named, file_kinds.SPEC, replace=force)
     plain = re.fullmatch(r"\w[\w-]*", path.stem) and path.stem.lower() != "null"
-    spec = examples[like].read_text("utf-8")
+    spec = example.read_text("utf-8")
     # The example's own files and figures would not hold for the network that it becomes.
     spec = re.sub(r"(?m)^(# yaml-language-server|weights|labels|expect):.*\n", "", spec)
     spec = re.sub(

@@ -11,7 +11,7 @@ from convspec.language.fields import optional_count
 from convspec.language.spec_files import SpecFiles
 from convspec.support.arrays import Array
 from convspec.support.capacity import need_memory
-from convspec.weights.matching import match
+from convspec.weights.matching import match, stated_in_spec
 from convspec.weights.reading import read
 
 
@@ -34,8 +34,8 @@ def weights_for(
         return random_weights(graph, optional_count(seed, "seed", 0) or 0)
     span = files.span("weights" if source is None else None)
     checkpoint = as_checkpoint(source).over(files.weights)
-    if checkpoint.file is None and not graph.owners:
-        return {}
+    if checkpoint.file is None and len(stated := stated_in_spec(graph)) == len(graph.owners):
+        return stated
     if checkpoint.file is None:
         help = (
             "pass `--weights FILE` or add `weights:` to the spec; to try it untrained, pass "

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from convspec.diagnostics import Diagnostic, SpecError, error
 from convspec.diagnostics.wording import choices, did_you_mean, quoted
-from convspec.graph import Graph, Parameter, ops
+from convspec.graph import Graph, Parameter, Scope, ops
 from convspec.language.checkpoint import Checkpoint
 from convspec.support.arrays import Array
 from convspec.weights import advice
@@ -36,19 +38,30 @@ def match(
     skipped = _skipped_prefixes(graph, skip or ())
     part = f"{layer}." if layer and skip is not None else ""
     saved = {name: value for name, value in saved.items() if not name.startswith(skipped)}
+    saved = stated_in_spec(graph) | saved
     wanted = [
         each
         for each in graph.owners
         if each.name.startswith(part) and not each.name.startswith(skipped)
     ]
     missing = [each for each in wanted if each.name not in saved]
+    extra = [name for name in saved if name not in namer.shapes]
     unexpected = [
-        name for name in saved if name not in namer.shapes and not _is_spare(graph, name, saved)
+        name for name in _not_past_an_end(graph, extra) if not _is_spare(graph, name, saved)
     ]
     arrays, faults = _arrays(namer, [each for each in wanted if each.name in saved], saved)
     if problems := advice.unmatched(namer, saved, missing, unexpected) + faults:
         raise SpecError(problems)
     return arrays
+
+
+def stated_in_spec(graph: Graph) -> dict[str, Array]:
+    """The constants that are never trained and start at a number, which a file may leave out."""
+    return {
+        each.name: np.full(each.shape, each.init, np.float32)
+        for each in graph.owners
+        if each.role == "buffer" and isinstance(each.init, int | float)
+    }
 
 
 def _arrays(
@@ -92,6 +105,18 @@ def _skipped_prefixes(graph: Graph, skip: Sequence[str]) -> tuple[str, ...]:
                 did_you_mean(path, paths),
             )
     return tuple(f"{path}." for path in skip)
+
+
+def _not_past_an_end(graph: Graph, names: list[str]) -> list[str]:
+    """Without the tensors of the layers that an `until` left out."""
+    scopes = {scope.path: scope for scope in graph.root.walk()} if names else {}
+
+    def holder(name: str) -> Scope:
+        while name not in scopes:
+            name = name.rpartition(".")[0]
+        return scopes[name]
+
+    return [name for name in names if not holder(name).ends_early]
 
 
 def _is_spare(graph: Graph, name: str, saved: Tensors) -> bool:

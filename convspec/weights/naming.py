@@ -142,9 +142,23 @@ class Namer:
             if (joined in self.shapes or joined in self.graph.spare) and joined not in tensors:
                 tensors[joined] = tensors.pop(name)
         for node in self.graph.nodes:
-            if isinstance(node.op, ops.ChannelScale) and node.scope.path in tensors:
-                tensors.setdefault(f"{node.scope.path}.weight", tensors.pop(node.scope.path))
+            name = f"{node.scope.path}.weight"
+            # In PyTorch these are bare parameters, often with axes of 1 for the batch or the map.
+            if isinstance(node.op, ops.ChannelScale | ops.Constant):
+                if node.scope.path in tensors:
+                    tensors.setdefault(name, tensors.pop(node.scope.path))
+                value, shape = tensors.get(name), node.op.parameters[0].shape
+                if (
+                    value is not None
+                    and hasattr(value, "reshape")
+                    and _squeezed(value.shape) == _squeezed(shape)
+                ):
+                    tensors[name] = value.reshape(shape)
         for alias, parameter in self.graph.spare.items():
             if alias in tensors and parameter.name in self.shapes:
                 tensors.setdefault(parameter.name, tensors[alias])
         return tensors
+
+
+def _squeezed(shape: Iterable[int]) -> list[int]:
+    return [size for size in shape if size != 1]

@@ -87,3 +87,20 @@ def test_a_no_break_space_in_a_description_hides_no_mistake(tmp_path):
 def test_the_shape_that_was_meant_is_offered(shape, layers, meant):
     (error,) = errors_of(network, shape, *layers)
     assert meant in error.help.splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("pool", "join", "offers"),
+    [
+        ("global_avg_pool", "add", ["broadcast: true", "upsample: {like: input}"]),
+        ("global_max_pool", "concat", ["upsample: {like: input}"]),
+        ({"avg_pool": 4}, "add", ["upsample: {like: input}"]),
+    ],
+)
+def test_a_far_smaller_operand_is_stretched(pool, join, offers):
+    (error,) = errors_of(network, [8, "H=8", "W=8"], pool, {join: "input"})
+    assert "crop" not in error.help
+    assert "1×1" not in error.help
+    for offer, repair in zip(offers, error.repairs, strict=True):
+        assert offer in repair.text
+        assert convspec.load(repair.spec).graph.outputs["output"].shape[1:] == (8, 8)

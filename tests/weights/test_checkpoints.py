@@ -299,3 +299,19 @@ def test_shards(on_hub, hub_files, tmp_path):
 def test_a_shard_lies_beside_its_index(tmp_path):
     (tmp_path / "w.index.json").write_text('{"weight_map": {"a": "../w.safetensors"}}')
     assert "not beside it" in complaint(tmp_path / "w.index.json")
+
+
+@pytest.mark.parametrize("shape", [(2, 1), (1, 2, 1), (1, 1, 2)])
+def test_a_constant_as_a_bare_parameter(shape):
+    constant = {"constant": {"name": "gamma", "shape": [2, 1], "learn": True}}
+    net = network([2, 16], constant, {"mul": "input"})
+    gamma = torch.tensor([[2.0], [3.0]])
+    assert gives(lambda x: gamma * x, {"gamma": gamma.reshape(shape)}, net)
+
+
+def test_a_constant_that_the_spec_states_needs_no_file():
+    net = network(
+        [2, 16], {"constant": {"name": "c", "shape": [1, 1], "init": 3}}, {"mul": "input"}
+    )
+    assert gives(lambda x: 3 * x, None, net)
+    assert gives(lambda x: 5 * x, {"c": torch.tensor(5.0)}, net)

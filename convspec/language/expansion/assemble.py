@@ -14,6 +14,7 @@ from convspec.language.expansion.inputs import InputBuilder
 from convspec.language.expansion.items import Item, ItemReader
 from convspec.language.expansion.names import Binding, Frame
 from convspec.language.expansion.nesting import check_nesting
+from convspec.language.expansion.references import find_at
 from convspec.language.options import inner_entry
 from convspec.language.tree import Tree
 
@@ -93,10 +94,7 @@ def _outputs(
     outputs: dict[str, Node] = {}
 
     def add(name: str, path: str, span: Span) -> None:
-        try:
-            binding = frame.find(path)
-        except SpecError as problem:
-            raise problem.at(span) from None
+        binding = find_at(frame, path, span)
         if name in outputs or name in inputs:
             taken = "an input" if name in inputs else "another output"
             raise error(

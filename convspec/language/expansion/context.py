@@ -28,6 +28,8 @@ class Context:
         self.evaluator = document.evaluator
         self.builder = Builder()
         self.layers = 0
+        #: The vars of each included spec that is being expanded, as its use has set them.
+        self.variables_of: dict[Document, dict[str, Any]] = {}
         self.operands = 0
         #: Each layer's `expect`, to be checked once the graph is whole.
         self.expected: list[tuple[Scope, tuple[int, ...]]] = []

@@ -10,11 +10,12 @@ from convspec.graph.builder import check_shares_all
 from convspec.language.expansion import references
 from convspec.language.expansion.built_in import apply
 from convspec.language.expansion.context import Context, Variables
+from convspec.language.expansion.endings import Endings, never_reached
 from convspec.language.expansion.items import Block, Item
 from convspec.language.expansion.names import Binding, Frame
 from convspec.language.expansion.nesting import too_many_layers
 from convspec.language.expressions import UNKNOWN, UnknownError
-from convspec.language.models import Placement
+from convspec.language.models import Ending, Placement
 from convspec.language.options import missing_option
 from convspec.language.tree import to_data
 from convspec.language.values import evaluate_variable
@@ -32,6 +33,7 @@ class Expander:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.attempt = context.attempt
+        self.endings = Endings()
 
     def expand_list(self, items: list[Item], frame: Frame) -> None:
         for item in items:
@@ -42,6 +44,8 @@ class Expander:
             else:
                 self._expand_copy(item, frame, variables)
             item.uses.append(frame.scope.children[start:])
+            if self.endings.ending:
+                break
 
     def _expand_repeated(self, item: Item, frame: Frame, variables: ChainMap[str, Any]) -> None:
         scope = _new_scope(item, frame, "repeat")
@@ -69,6 +73,7 @@ class Expander:
                     self.context.doubtful_chains.add(scope)
             else:
                 frame.bind(scope.name, last)
+            self.endings.placed(scope)
             if not group.certain:
                 frame.bind(scope.name, Binding(None, None, None))
 
@@ -89,6 +94,8 @@ class Expander:
             frame.previous = last
             if group and placed:
                 frame.bind(group.scope.name, Binding(last, group.scope, group.names))
+            if self.endings.ending:
+                break
             unknown = unknown + 1 if frame.previous is None else 0
             if unknown > _MOST_UNKNOWN_COPIES:
                 (group or frame).certain = False
@@ -129,6 +136,7 @@ class Expander:
             binding = Binding(found[0].tensor if found else None, None, {}, True, placed.otherwise)
             if placed.name and not group:
                 self._bind(frame, scope, binding)
+                self.endings.placed(scope)
             return binding
         sources = self.attempt(scope, references.sources, frame, item, placed.source, chained)
         if placed.share:
@@ -136,12 +144,14 @@ class Expander:
         binding = self._place(item, frame, scope, variables, sources if placement else None)
         if scope.shares and binding.tensor:
             self.attempt(scope, check_shares_all, scope, scope.shares)
-        if placed.expect:
+        # An included spec's are facts about its own input and vars.
+        if placed.expect and scope.span.source is self.context.document.start.source:
             self.context.expected.append((scope, placed.expect))
         scope.output = frame.previous = binding.tensor
         if not item.inline:
             holder.append(scope)
             self._bind(holder, scope, binding)
+            self.endings.placed(scope)
         return binding
 
     def _placement(self, item: Item, variables: Variables) -> Placement:
@@ -171,6 +181,8 @@ class Expander:
         scope.inputs = tuple(filter(None, sources or ()))
         if item.block:
             inner = self._block_frame(item, item.block, frame, scope, variables, sources)
+            if item.block.is_spec and item.block.complete:
+                return self._enter_spec(item, item.block, frame, inner, variables)
             return self._enter(
                 item, item.block.items if item.block.complete else None, frame, inner
             )
@@ -205,6 +217,42 @@ class Expander:
         frame.certain &= inner.certain or not item.inline
         return Binding(inner.previous, scope, inner.names if inner.certain else None)
 
+    def _enter_spec(
+        self, item: Item, block: Block, frame: Frame, inner: Frame, variables: Variables
+    ) -> Binding:
+        scope, until = inner.scope, None
+        if item.until:
+            entries = {"until": item.until}
+            ending = self.attempt(
+                scope, self.context.validate, Ending, entries, item, variables, True
+            )
+            if not ending or not ending.until:
+                return Binding(None, scope, None)
+            until = ending.until
+            self.endings.begin(scope, until)
+        self.context.variables_of[block.home] = {
+            name: inner.variables[name] for name in block.home.variables
+        }
+        binding = self._enter(item, block.items, frame, inner)
+        del self.context.variables_of[block.home]
+        if until and item.until and not self.endings.end(scope, until):
+            if inner.certain:
+                self.context.record(scope, never_reached(scope, until).at(item.until.span))
+            return Binding(None, scope, None)
+        return binding if scope.ends_early else self._with_outputs(binding, block, inner)
+
+    def _with_outputs(self, binding: Binding, block: Block, inner: Frame) -> Binding:
+        """A spec's outputs can be read by name, and if it has only one, that is its result."""
+        header, found = block.home.header, []
+        for name, output in (header and header.outputs) or ():
+            span = block.home.entries["outputs"].span
+            layer = self.attempt(
+                inner.scope, references.find_at, inner, output.source or name, span
+            )
+            found.append(layer or Binding(None, None, None))
+            inner.names.setdefault(name, found[-1]._replace(scope=None))
+        return binding._replace(tensor=found[0].tensor) if len(found) == 1 else binding
+
     def _block_frame(
         self,
         item: Item,
@@ -215,9 +263,8 @@ class Expander:
         sources: Sources,
     ) -> Frame:
         tensors = sources if sources and item.complete else [None] * max(len(block.inputs), 1)
-        inner = Frame(
-            scope, tensors[0], dict(self.context.document.variables), None, frame.depth + 1
-        )
+        in_force = self.context.variables_of.get(block.home, block.home.variables)
+        inner = Frame(scope, tensors[0], dict(in_force), None, frame.depth + 1)
         self.context.evaluator.spend(len(inner.variables) // 50)
         inner.names |= {
             name: Binding(each, None, {}) for name, each in zip(block.inputs, tensors, strict=False)
@@ -225,19 +272,24 @@ class Expander:
         scope.input_names = block.inputs
         inner.describe_inputs()
 
+        defaults = block.args
+        if block.is_spec:
+            # A var that cannot be an arg, for its name, may still depend on one that is.
+            defaults = {key.text: value for key, value in block.home.variable_entries}
+
         def read(name: str) -> None:
             if name in item.options:
                 tree, visible = item.options[name].value, variables
             elif not item.complete:
                 # A misspelt key may have been meant for this arg, so its default cannot be trusted.
                 raise UnknownError
-            elif default := block.args[name]:
+            elif default := defaults[name]:
                 tree, visible = default, ChainMap(inner.variables_here(), inner.variables)
             else:
                 raise SpecError([missing_option(item.key, name)])
             scope.options[name] = evaluate_variable(tree, self.context.evaluator, visible)
 
-        for name in block.args:
+        for name in defaults:
             self.attempt(scope, read, name)
             inner.variables[name] = scope.options.get(name, UNKNOWN)
         return inner

@@ -3,22 +3,31 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from convspec.diagnostics import Diagnostic, Span, SpecError, error
 from convspec.diagnostics.wording import choices, did_you_mean, past_limit, quoted
 from convspec.graph import Scope
 from convspec.language import yaml_mistakes
-from convspec.language.document import Document, check_name, check_variable_name, named_entries
+from convspec.language.document import (
+    Document,
+    Overrides,
+    check_name,
+    check_variable_name,
+    named_entries,
+)
 from convspec.language.foreign import foreign_kind_help
 from convspec.language.kinds import KINDS
 from convspec.language.kinds.base import Layer
 from convspec.language.kinds.joining import Join
-from convspec.language.models import Placement
+from convspec.language.models import Ending, Placement
 from convspec.language.options import Entries, Entry, collect, missing_option
 from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold, is_null, read_word
 from convspec.language.values import mentions
 from convspec.support import limits
+
+if TYPE_CHECKING:
+    from convspec.language.including import Includer
 
 _BUILT_IN = {fold(kind): kind for kind in KINDS}
 #: An arg may have the name of any other option of every layer, so that a new one breaks no block.
@@ -27,7 +36,8 @@ _NOT_ARGS = ("name", "from", "repeat", "share", "when", "expect", "allow")
 
 @dataclass(eq=False, repr=False)
 class Block:
-    """`args` maps each name to its default, or to None if it is required."""
+    """`args` maps each name to its default, or to None if it is required. `home` is the spec that
+    it is written in. If the block `is_spec`, it is the whole of that one."""
 
     name: str
     span: Span
@@ -35,6 +45,8 @@ class Block:
     inputs: tuple[str, ...]
     complete: bool
     inline: bool
+    home: Document
+    is_spec: bool = False
     items: "list[Item]" = field(default_factory=list)
 
 
@@ -50,6 +62,7 @@ class Item:
     rank: int | None = None
     placement: Entries = field(default_factory=dict)
     options: Entries = field(default_factory=dict)
+    until: Entry | None = None
     children: "list[Item] | None" = None
     complete: bool = False
     inline: bool = False
@@ -69,14 +82,67 @@ class Item:
 
 
 class ItemReader:
-    def __init__(self, document: Document) -> None:
+    """Reads one spec. `items` also has those of the specs that it includes, whose readers have it
+    as their `parent`, and whose blocks go by the `name` of the include."""
+
+    def __init__(
+        self, document: Document, parent: "ItemReader | None" = None, name: str = ""
+    ) -> None:
+        self.document = document
         self.problems = document.problems
         self.blocks: dict[str, Block] = {}
-        self.items: list[Item] = []
+        self.items: list[Item] = parent.items if parent else []
+        self._includer: Includer | None = parent._includer if parent else None
+        self._qualifier = f"{name}." if parent else ""
+        #: The includes that could not be read, whose blocks are therefore unknown.
+        self._unread: set[str] = set()
+        for key, written in document.named("include"):
+            self._include(key, written)
         bodies = [self._declare(key, tree) for key, tree in document.named("blocks")]
         for block, body in bodies:
             block.items = self.read_list(body)
         self.layers = self.read_list(document.entries.get("layers"))
+
+    def _include(self, key: Scalar, written: Tree) -> None:
+        from convspec.language.including import Includer
+
+        self._includer = self._includer or Includer(self.document.tree)
+        check_name(key, self.problems)
+        try:
+            with self._includer.opened(written, self.problems) as tree:
+                document = Document(tree, Overrides(), self.problems, self.document)
+                reader = ItemReader(document, self, key.text)
+        except SpecError as problem:
+            if any(each.code == "limit-exceeded" for each in problem.diagnostics):
+                raise
+            self.problems += problem.diagnostics
+            self._unread.add(fold(key.text))
+            return
+        if not document.complete:
+            self._unread.add(fold(key.text))
+        variables = {name.text: value for name, value in document.variable_entries}
+        whole = Block(
+            self._qualifier + key.text,
+            document.start,
+            {name: value for name, value in variables.items() if fold(name) not in _NOT_ARGS},
+            tuple(document.inputs) or ("input",),
+            document.complete,
+            False,
+            document,
+            True,
+            reader.layers,
+        )
+        self._add(key, whole)
+        for folded, block in reader.blocks.items():
+            if block.home is document:
+                self.blocks.setdefault(f"{fold(key.text)}.{folded}", block)
+
+    def _add(self, key: Scalar, block: Block) -> None:
+        if twin := self.blocks.get(fold(key.text)):
+            message = f"the blocks {quoted(twin.name)} and {quoted(key.text)} have the same name"
+            note = "letter case, `_` and `-` do not count in a kind"
+            self.problems.append(Diagnostic("duplicate-name", message, None, key.span, (note,)))
+        self.blocks.setdefault(fold(key.text), block)
 
     def _declare(self, key: Scalar, tree: Tree) -> tuple[Block, Entry | None]:
         owner = f"the block {quoted(key.text)}"
@@ -90,18 +156,15 @@ class ItemReader:
         inputs = self._read_inputs(entries.get("inputs"))
         inline = self._read_inline(entries.get("inline"))
         block = Block(
-            key.text,
+            self._qualifier + key.text,
             key.span,
             args,
             inputs,
             complete and "layers" in entries and len(self.problems) == before,
             inline,
+            self.document,
         )
-        if twin := self.blocks.get(fold(key.text)):
-            message = f"the blocks {quoted(twin.name)} and {quoted(key.text)} have the same name"
-            note = "letter case, `_` and `-` do not count in a kind"
-            self.problems.append(Diagnostic("duplicate-name", message, None, key.span, (note,)))
-        self.blocks.setdefault(fold(key.text), block)
+        self._add(key, block)
         return block, entries.get("layers")
 
     def _read_args(self, entry: Entry | None) -> dict[str, Tree | None]:
@@ -193,6 +256,10 @@ class ItemReader:
         folded = fold(item.key.text)
         if block := self.blocks.get(folded):
             item.kind, item.block = block.name, block
+            if block.is_spec and block.complete and "layers" not in block.home.entries:
+                self._refuse_library(item, block)
+            return
+        if folded.partition(".")[0] in self._unread:
             return
         if folded not in _BUILT_IN and (suffix := re.fullmatch(r"(.+)([123])d", folded)):
             folded, item.rank = suffix[1], int(suffix[2])
@@ -200,7 +267,8 @@ class ItemReader:
             item.kind = _BUILT_IN[folded]
             item.layer = KINDS[item.kind]
         elif len(self.problems) <= limits.REPORTED_ERRORS:
-            known = [*KINDS, *(block.name for block in self.blocks.values())]
+            names = (each.name.removeprefix(self._qualifier) for each in self.blocks.values())
+            known = [*KINDS, *names]
             help = foreign_kind_help(folded) or did_you_mean(item.key.text, known)
             message = f"there is no layer kind or block {quoted(item.key.text)}"
             self.problems.append(
@@ -210,6 +278,13 @@ class ItemReader:
                 )
             )
 
+    def _refuse_library(self, item: Item, block: Block) -> None:
+        item.block = None
+        inner = [each.name for each in self.blocks.values() if each.home is block.home]
+        message = f"{block.span.source.name} has no `layers` of its own"
+        help = f"use one of its blocks: {choices(inner[1:])}" if inner[1:] else None
+        self.problems.append(Diagnostic("unknown-kind", message, help, item.key.span))
+
     def _read_options(self, item: Item, value: Tree | None) -> None:
         own = list(item.block.args if item.block else item.layer.readers() if item.layer else [])
         main = item.layer.main if item.layer else next(iter(own), None)
@@ -218,7 +293,8 @@ class ItemReader:
         entries: Entries = {}
         if isinstance(value, Mapping):
             shadowed = set(map(fold, own)) if item.block else ()
-            common = [key for key in Placement.readers() if key not in shadowed]
+            ending = Ending.readers() if item.block and item.block.is_spec else {}
+            common = [key for key in (*ending, *Placement.readers()) if key not in shadowed]
             entries, complete = collect(value, [*own, *common], quoted(item.key.text), problems)
             item.complete &= complete
         elif value and not is_null(value):
@@ -228,6 +304,7 @@ class ItemReader:
                 self._refuse_main_value(item, value, own, problems)
         for key, entry in entries.items():
             (item.options if key in own else item.placement)[key] = entry
+        item.until = item.placement.pop("until", None)
         is_join = item.layer and issubclass(item.layer, Join)
         if is_join and (source := item.placement.pop("from", None)):
             message = f"{quoted(item.key.text)} takes no `from`"

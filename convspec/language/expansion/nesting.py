@@ -53,7 +53,7 @@ def too_many_layers(item: Item) -> SpecError:
 
 
 def _least_copies(item: Item) -> int:
-    if "when" in item.placement:
+    if "when" in item.placement or item.until:
         return 0
     if "repeat" not in item.placement:
         return 1

@@ -26,6 +26,13 @@ def find(frame: Frame, item: Item, option: str, path: str, index: int = 0) -> li
         raise problem.at(_element_span(item, option, index)) from None
 
 
+def find_at(frame: Frame, path: str, span: Span) -> Binding:
+    try:
+        return frame.find(path)
+    except SpecError as problem:
+        raise problem.at(span) from None
+
+
 def sources(
     frame: Frame, item: Item, paths: tuple[str, ...] | None, chained: bool
 ) -> list[Node | None]:
