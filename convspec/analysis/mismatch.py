@@ -21,8 +21,8 @@ def branches(graph: Graph, node: Node) -> Branches | None:
     if len(node.inputs) < 2 or not node.failure:
         return None
     first = node.inputs[0]
-    skip = node.failure.code == "skip-size-mismatch"
-    differs = [each.shape[skip:] != first.shape[skip:] for each in node.inputs]
+    start = 1 if node.failure.code == "skip-size-mismatch" else 0
+    differs = [each.shape[start:] != first.shape[start:] for each in node.inputs]
     other = differs.index(True) if any(differs) else 1
     left, right = ancestors([first]), ancestors([node.inputs[other]])
     latest_first = graph.nodes[::-1]

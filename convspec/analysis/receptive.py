@@ -24,11 +24,14 @@ def receptive_fields(graph: Graph) -> dict[Node, Field | None]:
     known = reaches(graph)
     fields: dict[Node, Field | None] = {}
     for node, axes in known.items():
-        if node.inputs and axes is known[node.inputs[0]]:
+        if axes and node.inputs and axes is known[node.inputs[0]]:
             fields[node] = fields[node.inputs[0]]
         elif axes:
             sizes = tuple(map(Reach.field, axes, node.spatial_shape))
             fields[node] = Field(sizes, tuple(each.stride for each in axes))
+        elif axes == ():
+            count = max(len(node.spatial), 1)
+            fields[node] = Field((0,) * count, (Fraction(0),) * count)
         else:
             fields[node] = None
     return fields

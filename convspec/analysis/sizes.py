@@ -74,7 +74,8 @@ class Sizes(NamedTuple):
                 )
         if any("j" in axis.rule for axis in self.axes):
             lines.append("for j = 0, 1, 2, …")
-        lines += [f"note: {self.note}"] * bool(self.note)
+        if self.note:
+            lines.append(f"note: {self.note}")
         return "\n".join(map(printable, lines)) or "the input has no spatial axes"
 
     def __str__(self) -> str:

@@ -75,8 +75,8 @@ def totals(summary: "Summary") -> list[tuple[str, str, str]]:
 
 
 def _tensors(shapes: dict[str, tuple[int, ...]]) -> str:
-    named = len(shapes) > 1
-    return ", ".join(f"{name} " * named + shape_text(shape) for name, shape in shapes.items())
+    named = (f"{name} {shape_text(shape)}" for name, shape in shapes.items())
+    return ", ".join(named if len(shapes) > 1 else map(shape_text, shapes.values()))
 
 
 def _share(part: int, whole: int) -> str:

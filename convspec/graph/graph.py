@@ -123,10 +123,6 @@ class Node:
         return self.op.dtype
 
     @property
-    def is_tokens(self) -> bool:
-        return self.dtype == "int64"
-
-    @property
     def spatial(self) -> Dims:
         """Tokens have no channels."""
         return self.dims if self.op.dtype == "int64" else self.dims[1:]

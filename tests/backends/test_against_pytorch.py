@@ -129,6 +129,15 @@ HARD_CASES = {
         [4, 3, 2],
         ("local_response_norm", {"size": 3, "alpha": 1e-50}),
     ),
+    **{
+        f"cubic to {size} between transposes": (
+            [8, 6, 6],
+            ("layer_norm", {}),
+            ("upsample", {"size": size, "mode": "cubic"}),
+            ("layer_norm", {}),
+        )
+        for size in ([3, 6], [6, 12], [12, 12], [7, 9])
+    },
     "the norm of zeros": ([3, 5], ("affine", {"scale": 0}), ("l2_norm", {})),
 } | {
     f"{name} of large values": ([8, 5, 6], CONV, ("affine", {"scale": 200}), (name, {}))

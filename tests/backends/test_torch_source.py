@@ -66,10 +66,12 @@ def test_copies_share_a_class(name, expected):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("resnet50", "def __init__(self, in_channels: int, width: int, stride: int = 1)"),
-        ("resnet50", "self.conv3 = nn.Conv2d(width, 4 * width, 1, bias=False)"),
+        (
+            "resnet50",
+            "def __init__(self, in_channels: int, width: int, out_channels: int, stride: int = 1)",
+        ),
+        ("resnet50", "self.conv3 = nn.Conv2d(width, out_channels, 1, bias=False)"),
         ("resnet18", "mean and std are applied inside"),
-        ("efficientnet_b0", "padding=kernel_size // 2,"),
         ("efficientnet_b0", "drop=0.075,"),
         ("detector_backbone", "TopDown(fine_channels=256)"),
         ("detector_backbone", 'return {"p3": p3, "p4": p4, "p5": p5}'),
@@ -90,7 +92,7 @@ def test_a_default_that_follows_another_option_is_not_left_out():
     assert_faithful(net)
 
 
-@pytest.mark.parametrize("join", ["add", "sub", "mul", "concat"])
+@pytest.mark.parametrize("join", ["add", "sub", "mul", "maximum", "concat"])
 @pytest.mark.parametrize("extra", [[], ["stack.2"], ["stack.4.skip"]])
 def test_a_join_collects_from_every_copy(join, extra):
     layers = [{"conv": CONV | {"name": "skip", "activation": "tanh"}}, {"add": "input"}]
@@ -101,7 +103,7 @@ def test_a_join_collects_from_every_copy(join, extra):
         blocks={"unit": {"layers": layers}},
         outputs=["all", *extra],
     )
-    assert ("for layer in" in net.torch()) == (join != "sub")
+    assert "for layer in" in net.torch()
     assert_faithful(net)
 
 

@@ -255,7 +255,9 @@ def reduced(x, _, op, over):
     axes = {"channels": [0], "space": range(1, x.ndim - 1)}.get(str(over), over)
     dims = [axis + 1 for axis in axes]
     need(dims, "no spatial axes")
-    functions = {"mean": x.mean, "sum": x.sum, "max": x.amax, "min": x.amin, "l2": x.norm}
+    if op == "l2":
+        return x.square().sum(dims, keepdim=True).sqrt()
+    functions = {"mean": x.mean, "sum": x.sum, "max": x.amax, "min": x.amin}
     return functions[op](dim=dims, keepdim=True)
 
 

@@ -93,7 +93,9 @@ def answer(asked: Question) -> Answer:
     if node.failure:
         axes = [axis for axis in sizes(graph).axes if not axis.sizes.empty]
         rules = ", ".join(f"{axis.name} {axis.rule}" for axis in axes)
-        help = "change the kernel or the padding" + f", or use an input with {rules}" * bool(axes)
+        help = "change the kernel or the padding"
+        if axes:
+            help += f", or use an input with {rules}"
         hints = map(_warning, lints.warnings(graph, sound=False))
         raise SpecError([_placeless(node.failure._replace(help=help)), *hints])
     return Answer(graph, node, [_warning(each) for each in lints.warnings(graph, sound=True)])

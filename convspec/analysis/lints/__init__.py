@@ -55,8 +55,10 @@ def _odd_inputs(graph: Graph) -> Iterator[Finding]:
             and max(shape[-3:-1]) <= 4 * min(shape[-3:-1])
         ):
             batched = len(shape) == 4 and shape[0] == 1
-            message = f"{shape_text(shape)} looks channels-last" + ", with a batch axis" * batched
-            help = f"put the channels first: `{[shape[-1], *shape[batched:-1]]}`"
+            message = f"{shape_text(shape)} looks channels-last"
+            if batched:
+                message += ", with a batch axis"
+            help = f"put the channels first: `{[shape[-1], *shape[1 if batched else 0 : -1]]}`"
             yield node, Diagnostic("channels-last", message, help, option="shape")
         elif len(shape) == 4 and shape[1] in (1, 3) and min(shape[2:]) >= 8:
             message = (

@@ -73,7 +73,9 @@ def resize(
             and all(int(each).bit_count() == 1 for each in scales or ())
         )
         short = x.rank > 1 and all(size.value <= _LONGEST_BLENDED for size in x.dims[1:])
-        native = exact or (short and (whole or not op.scale))
+        # onnxruntime may move a cubic Resize to a layout in which it fails to shrink.
+        to_any_size = op.mode == "linear" and not op.scale
+        native = exact or (short and (whole or to_any_size))
         placing = "align_corners" if op.align_corners else "half_pixel"
         attributes = {"coordinate_transformation_mode": placing}
     attributes["mode"] = op.mode

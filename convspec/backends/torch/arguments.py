@@ -3,14 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from convspec.backends.torch.calls import Call, Value
+from convspec.backends.torch.calls import CallCode, Value
 from convspec.backends.torch.parts import Body, Part
 from convspec.backends.torch.text import identifier, literal, rounded
 from convspec.support.unique_names import UniqueNames
 
-#: Past this many arguments, no more are looked for as multiples or sums of the others.
-_MOST_TO_DERIVE_FROM = 8
-_DERIVED_FROM = {"channels": ("channels",), "padding": ("kernel_size", "dilation")}
 Column = list[object]
 
 
@@ -43,25 +40,24 @@ class Constructor:
                 varying.append((part, value, column))
             elif any(each.default != value.default for _, each in row):
                 self.replaced[value] = literal(value.value)
-        # Those that the spec has a name for come first, so that the rest can be derived from them.
+        # Those that the spec has a name for come first, so that equal values take that name.
         for _, value, column in varying:
             if name := self._name_in_spec(value, column):
                 self._argument(name, value, column)
-        for part, value, column in sorted(varying, key=lambda each: _family(each[1]) == "padding"):
-            self.replaced[value] = self._derived(value, column) or self._argument(
-                self._own_name(part, value, column), value, column
-            )
+        for part, value, column in varying:
+            name = self._own_name(part, value, column)
+            self.replaced[value] = self._argument(name, value, column)
         self.arguments = sorted(
             self._arguments.values(),
             key=lambda each: (each.default is not None, each.name != "in_channels"),
         )
 
-    def call(self, callee: str, copy: int) -> Call:
+    def call(self, callee: str, copy: int) -> CallCode:
         values = (
             Value(each.name, each.column[copy], each.default, True, each.family)
             for each in self.arguments
         )
-        return Call(callee, *values)
+        return CallCode(callee, *values)
 
     def _argument(self, name: str, value: Value, column: Column) -> str:
         key = _family(value), repr(column)
@@ -98,40 +94,6 @@ class Constructor:
         if name not in self._names:
             return name
         return identifier(f"{part.name if part.is_named else part.hint}_{value.name}", name)
-
-    def _derived(self, value: Value, column: Column) -> str | None:
-        if known := self._arguments.get((_family(value), repr(column))):
-            return known.name
-        numbers = _whole_numbers(column)
-        if not numbers or len(self._arguments) > _MOST_TO_DERIVE_FROM:
-            return None
-        sources = [
-            (each.name, others)
-            for each in self._arguments.values()
-            if each.family in _DERIVED_FROM.get(_family(value), ())
-            and (others := _whole_numbers(each.column))
-        ]
-        return next(
-            (code for code, result in _formulas(sources, numbers[0]) if result == numbers), None
-        )
-
-
-def _formulas(sources: list[tuple[str, list[int]]], first: int) -> Iterator[tuple[str, list[int]]]:
-    """Simple code on the arguments that may give `first` for the first copy, with its results."""
-    for name, column in sources:
-        if column[0] and (factor := first // column[0]):
-            yield name if factor == 1 else f"{factor} * {name}", [factor * x for x in column]
-    for name, column in sources:
-        for divisor in (2, 4, 8, 16):
-            yield f"{name} // {divisor}", [x // divisor for x in column]
-    for index, (name, column) in enumerate(sources):
-        for other, more in sources[index + 1 :]:
-            yield f"{name} + {other}", [x + y for x, y in zip(column, more, strict=True)]
-
-
-def _whole_numbers(column: Column) -> list[int]:
-    numbers = [each for each in column if type(each) is int]
-    return numbers if len(numbers) == len(column) else []
 
 
 def _family(value: Value) -> str:

@@ -36,28 +36,28 @@ def compact(per_axis: Sequence[_Item]) -> _Item | tuple[_Item, ...]:
     return per_axis[0] if len(set(per_axis)) == 1 else tuple(per_axis)
 
 
-class Call:
+class CallCode:
     """With no `callee` it is a tuple."""
 
-    def __init__(self, callee: str, *arguments: "Value | Call") -> None:
+    def __init__(self, callee: str, *arguments: "Value | CallCode") -> None:
         self.callee = callee
         self.arguments = arguments
 
     def values(self) -> Iterator[Value]:
         for argument in self.arguments:
-            yield from argument.values() if isinstance(argument, Call) else [argument]
+            yield from argument.values() if isinstance(argument, CallCode) else [argument]
 
     def skeleton(self) -> tuple[object, ...]:
         """What two calls have in common when they differ only in their values."""
         inner = (
-            each.skeleton() if isinstance(each, Call) else each.name for each in self.arguments
+            each.skeleton() if isinstance(each, CallCode) else each.name for each in self.arguments
         )
         return (self.callee, *inner)
 
     def text(self, replaced: Mapping[Value, str] = {}) -> str:
         written = []
         for each in self.arguments:
-            if isinstance(each, Call):
+            if isinstance(each, CallCode):
                 written.append(each.text(replaced))
             elif not each.keyword:
                 written.append(replaced.get(each) or literal(each.value))
@@ -75,7 +75,7 @@ class Step(NamedTuple):
     """
 
     name: str
-    module: Call | None = None
+    module: CallCode | None = None
     function: str | None = None
     call: str = "{layer}({0})"
     main: bool = True
@@ -83,6 +83,11 @@ class Step(NamedTuple):
 
 def borrowed(function: str, has_bias: bool, *options: Value, before: str = "") -> Step:
     """A call of `torch.nn.functional` with another layer's weight and bias."""
-    written = ["{0}", before, "{layer}.weight", "{layer}.bias" * has_bias]
-    written.append(Call("", *options).text()[1:-1])
-    return Step("", function=f"F.{function}({', '.join(filter(None, written))})")
+    tensors = ["{0}", before, "{layer}.weight", "{layer}.bias" if has_bias else ""]
+    return Step("", function=template(f"F.{function}", tensors, options))
+
+
+def template(function: str, code: Sequence[str], options: Sequence[Value]) -> str:
+    """A call with some arguments as code, and then the options that differ from their defaults."""
+    written = [*code, CallCode("", *options).text()[1:-1]]
+    return f"{function}({', '.join(filter(None, written))})"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from convspec.backends.torch.arguments import Constructor
 from convspec.backends.torch.calls import Value
-from convspec.backends.torch.forward import Forward, Line
-from convspec.backends.torch.layout import Layout
+from convspec.backends.torch.forward import CodeLine, Forward
+from convspec.backends.torch.module_tree import ModuleTree
 from convspec.backends.torch.parts import Part
 from convspec.backends.torch.text import INDENT, docstring, identifier, literal, wrapped
 from convspec.diagnostics.wording import listing
@@ -22,19 +22,19 @@ class Class:
     """`scope` and `forward` are the first copy's."""
 
     scope: Scope
-    forward: list[Line]
+    forward: list[CodeLine]
     saved_as: dict[str, str]
     copies: list[Part] = field(default_factory=list)
     name: str = "Net"
 
 
-def classes_of(layout: Layout, reserved: frozenset[str]) -> list[Class]:
+def classes_of(tree: ModuleTree, reserved: frozenset[str]) -> list[Class]:
     """Each comes after those that it uses, so the network is last."""
     by_structure: dict[object, Class] = {}
     class_of: dict[Part, Class] = {}
-    for part in layout.classes:
+    for part in tree.classes:
         assert part.body
-        scope, lines = part.body.scope, Forward(layout.graph, part, part.body, reserved)
+        scope, lines = part.body.scope, Forward(tree.graph, part, part.body, reserved)
         forward = [] if part.numbered or not part.body.writes else lines.lines()
         members = tuple(
             (
@@ -45,7 +45,7 @@ def classes_of(layout: Layout, reserved: frozenset[str]) -> list[Class]:
         )
         key = scope.kind, scope.is_block, members, tuple(line.code for line in forward)
         if key not in by_structure:
-            by_structure[key] = Class(scope, forward, _saved_as(layout, part))
+            by_structure[key] = Class(scope, forward, _saved_as(tree, part))
         class_of[part] = by_structure[key]
         class_of[part].copies.append(part)
     classes = list(by_structure.values())
@@ -53,12 +53,12 @@ def classes_of(layout: Layout, reserved: frozenset[str]) -> list[Class]:
     return classes
 
 
-def _saved_as(layout: Layout, holder: Part) -> dict[str, str]:
+def _saved_as(tree: ModuleTree, holder: Part) -> dict[str, str]:
     """The paths of attributes whose weights have another path in the spec."""
     names = {}
-    if holder is layout.network:
+    if holder is tree.network:
         # A cut can remove the layer that a shared weight is named after.
-        for node, part in layout.holders.items():
+        for node, part in tree.holders.items():
             if (path := node.op.parameters[0].name.rpartition(".")[0]) != node.scope.path:
                 route = part.route_from(holder) or []
                 ours = next((at + 1 for at, each in enumerate(route) if each.body), len(route))
@@ -112,9 +112,9 @@ def class_lines(written: Class, reserved: Iterable[str], about: list[str]) -> li
     part, constructor = written.copies[0], Constructor(written.copies, reserved)
     for index, copy in enumerate(written.copies):
         copy.call = constructor.call(written.name, index)
-    bases = ["RenamedKeys"] * bool(written.saved_as) + [str(part.container)]
+    bases = f"RenamedKeys, {part.container}" if written.saved_as else part.container
     declared = ", ".join(["self", *(each.declaration() for each in constructor.arguments)])
-    lines = [f"class {written.name}({', '.join(bases)}):", *docstring(about, _METHOD), ""]
+    lines = [f"class {written.name}({bases}):", *docstring(about, _METHOD), ""]
     if written.saved_as:
         pairs = (f"{literal(old)}: {literal(new)}" for old, new in written.saved_as.items())
         lines += [*wrapped(f"saved_as = {{{', '.join(pairs)}}}", _METHOD), ""]
@@ -140,10 +140,11 @@ def _built(
     part: Part, head: str, tail: str, indent: str, replaced: Mapping[Value, str], note: str = ""
 ) -> list[str]:
     """The code that builds a part, between `head` and `tail`."""
+    if part.call and part.frozen:
+        code = f"{head}{part.call.text(replaced)}.requires_grad_(False){tail}"
+        return [f"{indent}# Frozen, because no gradient reaches it.", *wrapped(code, indent, note)]
     if part.call:
-        code = part.call.text(replaced) + ".requires_grad_(False)" * part.frozen
-        why = [f"{indent}# Frozen, because no gradient reaches it."] * part.frozen
-        return why + wrapped(head + code + tail, indent, note)
+        return wrapped(head + part.call.text(replaced) + tail, indent, note)
     opening, closing = {
         ("nn.Sequential", True): ("(", ")"),
         ("nn.Sequential", False): ("(OrderedDict({", "}))"),

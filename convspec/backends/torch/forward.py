@@ -13,7 +13,7 @@ from convspec.support.unique_names import UniqueNames
 _COLLECTED = "\0"
 
 
-class Line(NamedTuple):
+class CodeLine(NamedTuple):
     code: str
     shapes: tuple[tuple[int, ...], ...] = ()
     indent: str = ""
@@ -32,7 +32,7 @@ class Forward:
         self.last_use = {node: index for index, reads in enumerate(self.reads) for node in reads}
         self.running = "x"
 
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[CodeLine]:
         """The signature, then the statements."""
         lines, loops, index = [self._signature()], loops_in(self.part, self.body), 0
         while index < len(self.body.statements):
@@ -44,21 +44,21 @@ class Forward:
             code = self._expression(statement)
             shapes = tuple(node.shape for node in statement.writes)
             if statement.writes == self.body.writes and not self._returns_dict:
-                return [*lines, Line(f"return {code}", shapes)]
+                return [*lines, CodeLine(f"return {code}", shapes)]
             targets = [self._assign(node, index, statement) for node in statement.writes]
-            lines.append(Line(f"{_tuple(targets)} = {code}", shapes))
+            lines.append(CodeLine(f"{_tuple(targets)} = {code}", shapes))
             index += 1
         results = [self.variables[node] for node in self.body.writes]
         if self._returns_dict:
             pairs = zip(map(literal, self.graph.outputs), results, strict=True)
-            return [*lines, Line(f"return {{{', '.join(map(': '.join, pairs))}}}")]
-        return [*lines, Line(f"return {_tuple(results)}")]
+            return [*lines, CodeLine(f"return {{{', '.join(map(': '.join, pairs))}}}")]
+        return [*lines, CodeLine(f"return {_tuple(results)}")]
 
     @property
     def _returns_dict(self) -> bool:
         return self.body.scope is self.graph.root and len(self.body.writes) > 1
 
-    def _signature(self) -> Line:
+    def _signature(self) -> CodeLine:
         scope = self.body.scope
         written = dict(reversed([*zip(scope.inputs, scope.input_names, strict=False)]))
         for node in self.body.reads:
@@ -78,7 +78,7 @@ class Forward:
         count = len(self.body.writes)
         result = f"tuple[{'Tensor, Tensor' if count == 2 else 'Tensor, ...'}]"
         result = "dict[str, Tensor]" if self._returns_dict else result if count > 1 else "Tensor"
-        return Line(f"def forward({', '.join(['self', *parameters])}) -> {result}:")
+        return CodeLine(f"def forward({', '.join(['self', *parameters])}) -> {result}:")
 
     def _expression(self, statement: Statement) -> str:
         code, *others = (self.variables[node] for node in statement.reads)
@@ -94,12 +94,14 @@ class Forward:
             return "self" + "".join(each.access for each in route)
         return self.variables[part]
 
-    def _loop(self, run: list[Statement], last_index: int) -> list[Line]:
+    def _loop(self, run: list[Statement], last_index: int) -> list[CodeLine]:
         first, last = (each.actions[0].part for each in (run[0], run[-1]))
         assert first and last and first.parent
         start, stop = int(first.attribute), int(last.attribute) + 1
         end = stop if stop < len(first.parent.children) else ""
-        copies = self._module(first.parent) + f"[{start or ''}:{end}]" * bool(start or end)
+        copies = self._module(first.parent)
+        if start or end:
+            copies += f"[{start or ''}:{end}]"
         extra = run[0].writes[1].scope
         item = self.names.new(identifier(extra.kind if extra.is_numbered else extra.name, "y"))
         collected, layer = self.names.new(f"{item}s"), self.names.new("layer")
@@ -109,11 +111,11 @@ class Forward:
         self.variables[run[0].writes[1]] = f"*{collected}"
         shapes = tuple(node.shape for node in run[0].writes)
         return [
-            *[Line(f"{carried} = {source}")] * (carried != source),
-            Line(f"{collected} = []"),
-            Line(f"for {layer} in {copies}:"),
-            Line(f"{carried}, {item} = {layer}({carried})", shapes, INDENT),
-            Line(f"{collected}.append({item})", indent=INDENT),
+            *([] if carried == source else [CodeLine(f"{carried} = {source}")]),
+            CodeLine(f"{collected} = []"),
+            CodeLine(f"for {layer} in {copies}:"),
+            CodeLine(f"{carried}, {item} = {layer}({carried})", shapes, INDENT),
+            CodeLine(f"{collected}.append({item})", indent=INDENT),
         ]
 
     def _assign(self, node: Node, index: int, statement: Statement) -> str:

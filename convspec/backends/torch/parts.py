@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from convspec.backends.torch.calls import Call
+from convspec.backends.torch.calls import CallCode
 from convspec.backends.torch.text import identifier, is_identifier, literal
 from convspec.graph import Node, Scope
 from convspec.support.unique_names import UniqueNames
@@ -34,7 +34,7 @@ class Part:
 
     name: str
     hint: str
-    call: Call | None = None
+    call: CallCode | None = None
     has_weights: bool = False
     frozen: bool = False
     shape: tuple[int, ...] | None = None
@@ -87,7 +87,7 @@ class Part:
                 child.attribute = str(index) if self.numbered else child.name
             else:
                 wanted = identifier(child.name, "layer") if child.is_named else child.hint
-                child.attribute = names.new(wanted + "_" * (wanted in MODULE_ATTRIBUTES))
+                child.attribute = names.new(f"{wanted}_" if wanted in MODULE_ATTRIBUTES else wanted)
             if self.container != "nn.ModuleDict":
                 child.access = f"[{index}]"
             elif is_class and is_identifier(child.attribute):

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 
 from convspec.backends.torch.classes import Class, class_lines, classes_of, shape_comment
-from convspec.backends.torch.layout import Layout
+from convspec.backends.torch.module_tree import ModuleTree
 from convspec.backends.torch.text import docstring
 from convspec.diagnostics.wording import count, listing
 from convspec.graph import Graph, Node, ops
@@ -29,7 +29,7 @@ def module_source(graph: Graph) -> str:
     """A standalone Python file that defines the network as the class `Net`."""
     imported = [name for group in _IMPORTS for name in group]
     reserved = frozenset([*imported, *_helpers(), *_OTHER_GLOBALS.split()])
-    *blocks, network = classes_of(Layout(graph), reserved)
+    *blocks, network = classes_of(ModuleTree(graph), reserved)
     taken = reserved | {each.name for each in blocks}
     definitions = [class_lines(each, taken, _about_block(each)) for each in blocks]
     definitions.append(class_lines(network, taken, _about_network(graph)))
@@ -40,7 +40,9 @@ def module_source(graph: Graph) -> str:
             code.insert(0, helper)
             used |= _names_in(helper)
     standard, third_party = ([x for name, x in group.items() if name in used] for group in _IMPORTS)
-    third_party.append(f"from torch import {'Tensor, ' * ('Tensor' in used)}nn")
+    third_party.append(
+        "from torch import Tensor, nn" if "Tensor" in used else "from torch import nn"
+    )
     head = docstring([f"{graph.name}, for PyTorch.", *graph.description.split("\n\n")])
     opening = "\n\n".join(map("\n".join, filter(None, [head, standard, third_party])))
     return "\n\n\n".join([opening, *code]) + "\n"
@@ -77,11 +79,15 @@ def _about_network(graph: Graph) -> list[str]:
         return f"{name}[N, {', '.join(map(str, node.shape))}]{tokens}"
 
     inputs, outputs = (
-        listing(described(f"`{name}` " * (len(ports) > 1), node) for name, node in ports.items())
+        listing(
+            described(f"`{name}` " if len(ports) > 1 else "", node) for name, node in ports.items()
+        )
         for ports in (graph.inputs, graph.outputs)
     )
+    if len(graph.outputs) > 1:
+        outputs = f"a dict of {outputs}"
     about = [
-        f"From {inputs} to {'a dict of ' * (len(graph.outputs) > 1)}{outputs}.",
+        f"From {inputs} to {outputs}.",
         f"It has {count(graph.params, 'parameter')}. Shapes in comments leave out the batch, N.",
     ]
     if dynamic := [f"{axis.name}={axis.size}" for axis in graph.axes if axis.dynamic]:

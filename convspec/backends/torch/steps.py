@@ -3,7 +3,16 @@
 from typing import assert_never
 
 from convspec.backends.torch import windowed
-from convspec.backends.torch.calls import Call, Step, Value, borrowed, channels, compact, option
+from convspec.backends.torch.calls import (
+    CallCode,
+    Step,
+    Value,
+    borrowed,
+    channels,
+    compact,
+    option,
+    template,
+)
 from convspec.backends.torch.text import Code, literal, rounded
 from convspec.graph import Node, Parameter, ops
 
@@ -25,7 +34,7 @@ def steps_of(node: Node, tied: bool = False) -> list[Step]:
     if tied or not isinstance(weight, Parameter) or weight.init is None:
         return steps
     return [
-        step._replace(module=Call("initialized", step.module, Value("init", weight.init)))
+        step._replace(module=CallCode("initialized", step.module, Value("init", weight.init)))
         if step.main and step.module
         else step
         for step in steps
@@ -36,13 +45,13 @@ def _steps(node: Node, tied: bool) -> list[Step]:
     op, rank, width = node.op, len(node.shape) - 1, channels("channels", node.shape[0])
 
     def module(callee: str, *arguments: Value) -> list[Step]:
-        return [Step(node.scope.kind, Call(callee, *arguments))]
+        return [Step(node.scope.kind, CallCode(callee, *arguments))]
 
     match op:
         case ops.Input():
             return []
         case ops.Normalize():
-            call = Call("Normalize", option("mean", [*op.mean]), option("std", [*op.std]))
+            call = CallCode("Normalize", option("mean", [*op.mean]), option("std", [*op.std]))
             return [Step("normalize", call)]
         case ops.Conv():
             return windowed.conv(node, op, tied)
@@ -60,7 +69,7 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             return module("nn.Linear", *sizes, option("bias", op.bias is not None, True))
         case ops.Embedding():
             table = module("nn.Embedding", Value("tokens", op.weight.shape[0]), width)
-            move = Step("channels_first", Call("ChannelsFirst"), _move(rank + 1, 1), main=False)
+            move = Step("channels_first", CallCode("ChannelsFirst"), _move(rank + 1, 1), main=False)
             return [borrowed("embedding", False) if tied else table[0], move]
         case ops.Activation():
             return [_activation(op)]
@@ -81,8 +90,8 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             options = option("eps", op.eps, 1e-5), option("momentum", op.momentum, 0.1)
             if tied:
                 statistics = "{layer}.running_mean, {layer}.running_var"
-                step = borrowed("batch_norm", True, *options, before=statistics)
-                return [Step("", function=f"{str(step.function)[:-1]}, training=self.training)")]
+                training = option("training", Code("self.training"))
+                return [borrowed("batch_norm", True, *options, training, before=statistics)]
             affine = option("affine", op.weight is not None, True)
             return module(f"nn.BatchNorm{rank or 1}d", width, *options, affine)
         case ops.GroupNorm():
@@ -109,7 +118,7 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             size, k = Value("size", op.size), option("k", op.k, 1)
             return module("nn.LocalResponseNorm", size, alpha, beta, k)
         case ops.Flatten():
-            return [Step("flatten", Call("nn.Flatten"), "torch.flatten({0}, 1)")]
+            return [Step("flatten", CallCode("nn.Flatten"), "torch.flatten({0}, 1)")]
         case ops.Reshape():
             if len(node.inputs) > 1:
                 return [Step("", function=f"{{0}}.reshape(-1, {op.shape[0]}, *{{1}}.shape[2:])")]
@@ -124,7 +133,7 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             # At a fractional scale, the cell that PyTorch picks depends on the order in memory.
             delicate = op.mode == "nearest" and any(each % 1 for each in op.scale or ())
             contiguous = Step("", function="{0}.contiguous()", main=False)
-            return [*[contiguous] * delicate, _resize(op, rank)]
+            return [contiguous, _resize(op, rank)] if delicate else [_resize(op, rank)]
         case ops.PixelShuffle() | ops.PixelUnshuffle():
             name = type(op).__name__
             return module(f"nn.{name}" if rank == 2 else f"{name}Nd", Value("factor", op.factor))
@@ -138,11 +147,13 @@ def _steps(node: Node, tied: bool) -> list[Step]:
         case ops.Reduce():
             dims = tuple(axis + 1 for axis in op.axes)
             function = _REDUCTIONS[op.operation]
-            call = Call("Reduce", Value(function, Code(function)), option("dim", dims))
+            call = CallCode("Reduce", _named(function), option("dim", dims))
             return [Step("reduce", call, f"{function}({{0}}, dim={dims}, keepdim=True)")]
         case ops.Permute():
             dims = (0, *(axis + 1 for axis in op.order))
-            return [Step("permute", Call("Permute", Value("dims", dims)), f"{{0}}.permute{dims}")]
+            return [
+                Step("permute", CallCode("Permute", Value("dims", dims)), f"{{0}}.permute{dims}")
+            ]
         case ops.Constant():
             if tied:
                 kept = ", 1" * len(node.shape)
@@ -150,7 +161,7 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             learn = option("learn", op.weight.learned, False)
             return module("Constant", Value("shape", op.weight.shape), learn)
         case ops.Coordinates():
-            return [Step("coordinates", Call("Coordinates"))]
+            return [Step("coordinates", CallCode("Coordinates"))]
         case ops.Elementwise():
             return [Step("", function=_elementwise(op, _operands(node)))]
         case ops.Concat():
@@ -160,6 +171,11 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             return [Step("", function="{0} @ {1}")]
         case _:
             assert_never(op)
+
+
+def _named(function: str) -> Value:
+    """A function as an argument. Its name keeps blocks with different functions apart."""
+    return Value(function, Code(function))
 
 
 def _move(source: int, destination: int) -> str:
@@ -174,11 +190,10 @@ def _activation(op: ops.Activation) -> Step:
     options += [option(name, value) for name, value in definition.fixed]
     if definition.has_axis:
         options.append(option("dim", op.axis + 1))
-    written = ", ".join(filter(None, ["{0}", Call("", *options).text()[1:-1]]))
-    function = f"{definition.function}({written})" if definition.function else "{0}"
+    function = template(definition.function, ["{0}"], options) if definition.function else "{0}"
     if not definition.module:
-        options.insert(0, Value(definition.function, Code(definition.function)))
-    return Step(op.function, Call(definition.module or "Apply", *options), function)
+        options.insert(0, _named(definition.function))
+    return Step(op.function, CallCode(definition.module or "Apply", *options), function)
 
 
 def _resize(op: ops.Resize, rank: int) -> Step:
@@ -189,9 +204,8 @@ def _resize(op: ops.Resize, rank: int) -> Step:
     elif op.size:
         target = option("size", compact(op.size))
     else:
-        written = filter(None, ["{0}", "size={1}.shape[2:]", Call("", *options).text()[1:-1]])
-        return Step("", function=f"F.interpolate({', '.join(written)})")
-    return Step("upsample", Call("nn.Upsample", target, *options))
+        return Step("", function=template("F.interpolate", ["{0}", "size={1}.shape[2:]"], options))
+    return Step("upsample", CallCode("nn.Upsample", target, *options))
 
 
 def _operands(node: Node) -> list[str]:

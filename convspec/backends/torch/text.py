@@ -30,8 +30,10 @@ def literal(value: object) -> str:
             return f'"{escaped(value)}"'
         case list():
             return f"[{', '.join(map(literal, value))}]"
+        case (only,):
+            return f"({literal(only)},)"
         case tuple():
-            return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
+            return f"({', '.join(map(literal, value))})"
         case float() if math.isinf(value):
             return "torch.inf" if value > 0 else "-torch.inf"
         case float():
@@ -84,7 +86,7 @@ def wrapped(code: str, indent: str, comment: str = "") -> list[str]:
         return [indent + code + note]
     head, items, tail = _split(code)
     if not items:
-        return [f"{indent}# {comment}"] * bool(comment) + [indent + code]
+        return [f"{indent}# {comment}", indent + code] if comment else [indent + code]
     inner, lines = indent + INDENT, []
     if len(items) == 1 and items[0].startswith("[") and items[0].endswith("]"):
         opening, items, closing = _split(items[0])

@@ -5,7 +5,7 @@ from math import inf, prod
 from typing import Any
 
 from convspec.arithmetic.window import PadMode, Window
-from convspec.backends.torch.calls import Call, Step, Value, borrowed, channels, compact, option
+from convspec.backends.torch.calls import CallCode, Step, Value, borrowed, channels, compact, option
 from convspec.graph import FixedFilter, Node, ops
 
 Amounts = Sequence[tuple[int, int]]
@@ -17,22 +17,20 @@ _PADS = {
 }
 
 
-def pad(amounts: Amounts, mode: PadMode = "zeros", value: float = 0) -> Call:
+def pad(amounts: Amounts, mode: PadMode = "zeros", value: float = 0) -> CallCode:
     sides = [side for pair in reversed(amounts) for side in pair]
-    listed = Call("", *(Value("padding", side) for side in sides))
+    listed = CallCode("", *(Value("padding", side) for side in sides))
     amount = Value("padding", sides[0]) if len(set(sides)) == 1 else listed
     if value:
-        return Call(f"nn.ConstantPad{len(amounts)}d", amount, Value("value", value))
-    return Call(f"nn.{_PADS[mode]}Pad{len(amounts)}d", amount)
+        return CallCode(f"nn.ConstantPad{len(amounts)}d", amount, Value("value", value))
+    return CallCode(f"nn.{_PADS[mode]}Pad{len(amounts)}d", amount)
 
 
 def conv(node: Node, op: ops.Conv, tied: bool) -> list[Step]:
     mode = op.padding_mode
     if _even(op.windows) and (mode == "zeros" or not tied):
         options = _window_options(op.windows, [each.before for each in op.windows])
-        return _filter(
-            node, op, tied, options, *[option("padding_mode", mode, "zeros")] * (not tied)
-        )
+        return _filter(node, op, tied, options, mode)
     options = _window_options(op.windows, [0])
     return [*_aside("pad", _padding(op.windows, mode)), *_filter(node, op, tied, options)]
 
@@ -68,7 +66,7 @@ def _conv_transpose_like(node: Node, op: ops.ConvTranspose, tied: bool) -> list[
         (step,) = _filter(node, op, tied, _window_options(op.windows, starts))
         return [step._replace(call="{layer}({0}, output_size={1}.shape[2:])")]
     zeros = [-((each.after - each.largest_output_padding) // each.stride) for each in op.windows]
-    crop = Call("CropLike", Value("start", tuple(starts)))
+    crop = CallCode("CropLike", Value("start", tuple(starts)))
     return [
         *_aside("pad", _optional_pad([(0, max(count, 0)) for count in zeros])),
         *_filter(node, op, tied, _window_options(op.windows, [0])),
@@ -81,15 +79,15 @@ def pool(op: ops.Pool) -> list[Step]:
     callee, name = f"nn.{op.reduce.title()}Pool{len(windows)}d", f"{op.reduce}_pool"
     kernel = Value("kernel_size", compact([each.kernel for each in windows]))
     stride = option("stride", compact([each.stride for each in windows]), kernel.value)
-    dilation = [option("dilation", compact([each.dilation for each in windows]), 1)]
-    dilation *= op.reduce == "max"
+    spacing = compact([each.dilation for each in windows])
+    dilation = [option("dilation", spacing, 1)] if op.reduce == "max" else []
     if all(each.fits_a_pytorch_pool for each in windows):
         padding = option("padding", compact([each.before for each in windows]), 0)
         options = [option("ceil_mode", windows[0].ceil_mode, False)]
         if op.reduce == "avg":
             options.append(option("count_include_pad", op.count_include_pad, True))
-        return [Step(name, Call(callee, kernel, stride, padding, *dilation, *options))]
-    bare = Call(callee, kernel, stride, *dilation)
+        return [Step(name, CallCode(callee, kernel, stride, padding, *dilation, *options))]
+    bare = CallCode(callee, kernel, stride, *dilation)
     with_overhang = [each._replace(after=each.after + each.overhang) for each in windows]
     if op.reduce == "max":
         return [*_aside("pad", _padding(with_overhang, value=-inf)), Step(name, bare)]
@@ -97,32 +95,36 @@ def pool(op: ops.Pool) -> list[Step]:
     if op.count_include_pad:
         counted = _padding(windows)
         uncounted = _optional_pad([(0, each.overhang) for each in windows])
-    average = Call("AverageOfInput", uncounted, bare) if uncounted else bare
+    average = CallCode("AverageOfInput", uncounted, bare) if uncounted else bare
     return [*_aside("pad", counted), Step(name, average)]
 
 
 def _filter(
-    node: Node, op: ops.Conv | ops.ConvTranspose, tied: bool, options: list[Value], *more: Value
+    node: Node,
+    op: ops.Conv | ops.ConvTranspose,
+    tied: bool,
+    options: list[Value],
+    mode: PadMode = "zeros",
 ) -> list[Step]:
     rank, transposed = len(op.windows), isinstance(op, ops.ConvTranspose)
     name = "conv_transpose" if transposed else "conv"
     groups = Value("groups", op.groups, 1, keyword=True, family="channels")
     if tied and not isinstance(op.weight, FixedFilter):
         return [borrowed(f"{name}{rank}d", op.bias is not None, *options, groups)]
-    module = Call(
-        f"nn.Conv{'Transpose' * transposed}{rank}d",
+    module = CallCode(
+        f"nn.ConvTranspose{rank}d" if transposed else f"nn.Conv{rank}d",
         channels("in_channels", node.inputs[0].shape[0]),
         channels("out_channels", node.shape[0]),
         Value("kernel_size", compact([each.kernel for each in op.windows])),
         *options,
         groups,
         option("bias", op.bias is not None and not tied, True),
-        *more,
+        option("padding_mode", mode, "zeros"),
     )
     if isinstance(op.weight, FixedFilter):
-        module = Call("with_fixed_weight", module, Value("weight", _nested(op.weight)))
+        module = CallCode("with_fixed_weight", module, Value("weight", _nested(op.weight)))
     bias = Step("", function=f"{{0}} + {{layer}}.bias.view(-1{', 1' * rank})")
-    return [Step(name, module), *[bias] * tied]
+    return [Step(name, module), bias] if tied else [Step(name, module)]
 
 
 def _nested(fixed: FixedFilter) -> list[Any]:
@@ -146,10 +148,12 @@ def _even(windows: Sequence[Window]) -> bool:
     return all(each.before == each.after and not each.same_upper for each in windows)
 
 
-def _padding(windows: Sequence[Window], mode: PadMode = "zeros", value: float = 0) -> Call | None:
+def _padding(
+    windows: Sequence[Window], mode: PadMode = "zeros", value: float = 0
+) -> CallCode | None:
     if not any(each.same_upper for each in windows):
         return _optional_pad([(each.before, each.after) for each in windows], mode, value)
-    return Call(
+    return CallCode(
         "SamePad",
         option("span", tuple(each.span for each in windows)),
         option("strides", tuple(each.stride for each in windows)),
@@ -158,9 +162,9 @@ def _padding(windows: Sequence[Window], mode: PadMode = "zeros", value: float = 
     )
 
 
-def _optional_pad(amounts: Amounts, mode: PadMode = "zeros", value: float = 0) -> Call | None:
+def _optional_pad(amounts: Amounts, mode: PadMode = "zeros", value: float = 0) -> CallCode | None:
     return pad(amounts, mode, value) if any(map(any, amounts)) else None
 
 
-def _aside(name: str, module: Call | None) -> list[Step]:
+def _aside(name: str, module: CallCode | None) -> list[Step]:
     return [Step(name, module, main=False)] if module else []

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from convspec.graph import Node, ops
+from convspec.graph.rules import need_spatial
 from convspec.language import fields
 from convspec.language.kinds.base import Axis, Layer, Site
 
@@ -70,6 +71,8 @@ class Reduce(Layer):
     def expand(self, site: Site) -> Node:
         if self.over == "channels":
             return site.apply(ops.Reduce(self.op, (0,)))
+        if self.over == "space":
+            need_spatial(site.source.dims)
         space = tuple(range(1, len(site.source.dims)))
         axes = space if self.over == "space" else tuple(sorted(self.over))
         if axes == space and self.op in ("mean", "max"):

@@ -27,7 +27,7 @@ class Placed(NamedTuple):
     links: list[Part] | None = None
 
 
-class Layout:
+class ModuleTree:
     """`classes` has each block's copy after those inside it, and the network last."""
 
     def __init__(self, graph: Graph) -> None:
