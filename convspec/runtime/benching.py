@@ -19,6 +19,7 @@ from convspec.support.capacity import need_memory
 _LEAST_RUNS = 5
 _WARM_UP_RUNS = 2
 _LAYERS_PRINTED = 20
+_NO_LAYERS = "note: time by layer is measured on the CPU only"
 
 
 class Benchmark(NamedTuple):
@@ -38,14 +39,15 @@ class Benchmark(NamedTuple):
     def __str__(self) -> str:
         total = sum(self.layers.values()) or 1
         slowest = sorted(self.layers.items(), key=lambda item: -item[1])
-        if others := slowest[_LAYERS_PRINTED + 1 :] and slowest[_LAYERS_PRINTED:]:
+        if len(others := slowest[_LAYERS_PRINTED:]) > 1:
             slowest[_LAYERS_PRINTED:] = [(f"({len(others):,} others)", sum(ms for _, ms in others))]
         rows = [[printable(name), f"{ms:.3f}", f"{100 * ms / total:.1f}"] for name, ms in slowest]
         latency = ", ".join(f"{name} {ms:.3f} ms" for name, ms in self.latency_ms.items())
+        layers = table(["layer", "ms", "%"], rows, 1) if rows else _NO_LAYERS
         return (
             f"latency     {latency}\n"
             f"throughput  {self.throughput:,.1f} samples/s at batch {self.batch}, over "
-            f"{self.runs:,} runs\n\n" + table(["layer", "ms", "%"], rows, 1)
+            f"{self.runs:,} runs\n\n{layers}"
         )
 
 
@@ -64,7 +66,8 @@ def bench(
     times = [1000 * each for each in run_times(engine, feeds, seconds, _LEAST_RUNS)]
     del engine
     latency = {f"p{share}": float(np.percentile(times, share)) for share in (50, 90, 99)}
-    layers = _time_by_layer(path, feeds, threads, provider)
+    # On a GPU, onnxruntime's profile holds the time to launch each kernel, not to run it.
+    layers = _time_by_layer(path, feeds, threads) if provider == "cpu" else {}
     return Benchmark(batch, len(times), latency, 1000 * batch * len(times) / sum(times), layers)
 
 
@@ -90,16 +93,14 @@ def _feeds(signature: Signature, batch: int) -> dict[str, Array]:
     return feeds
 
 
-def _time_by_layer(
-    path: Path, feeds: Mapping[str, Array], threads: int | None, provider: Provider
-) -> dict[str, float]:
+def _time_by_layer(path: Path, feeds: Mapping[str, Array], threads: int | None) -> dict[str, float]:
     model = onnx.load(path, "protobuf", load_external_data=False)
     ours = model.producer_name == "convspec"
     layers = [
         (ours and node.doc_string) or node.name or node.output[0] for node in model.graph.node
     ]
     with profile_path() as profile:
-        engine = Engine(path, provider, threads=threads, profile=profile)
+        engine = Engine(path, threads=threads, profile=profile)
         engine(feeds)
         seconds, _ = time_by_cause(engine, feeds, model.graph.node, layers)
     return {layer: 1000 * each for layer, each in seconds.items()}

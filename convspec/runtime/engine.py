@@ -9,21 +9,13 @@ from typing import Any, Literal
 import onnxruntime
 
 from convspec.diagnostics import SpecError, error
-from convspec.diagnostics.wording import choices
 from convspec.language.fields import optional_count
+from convspec.runtime import cuda
 from convspec.support.arrays import Array
 from convspec.support.capacity import need_memory
 from convspec.support.machine import default_threads
 
 Provider = Literal["cpu", "cuda"]
-_CUDA = "CUDAExecutionProvider"
-_INSTALL = (
-    "run `pip uninstall -y onnxruntime onnxruntime-gpu`, then `pip install "
-    '"onnxruntime-gpu[cuda,cudnn]"`; '
-    "the two wheels share a folder, so only one may be installed"
-)
-#: onnxruntime keeps arithmetic on shapes on the CPU by design. These are the ops that do real work.
-_HEAVY = ("Conv", "Gemm", "MatMul", "Pool", "Normalization", "LRN", "Resize", "Softmax")
 _FATAL_ONLY = 4
 
 if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
@@ -69,20 +61,13 @@ class Engine:
         if provider == "cuda":
             self.session = _on_cuda(source, options, exact, what)
         else:
-            with _explained(
-                "bad-model",
-                f"onnxruntime cannot load {what}: it is damaged, or not ONNX that it supports",
-            ):
-                self.session = onnxruntime.InferenceSession(
-                    source, options, ["CPUExecutionProvider"], enable_fallback=0
-                )
+            self.session = _on_cpu(source, options, what)
         self.names = [output.name for output in self.session.get_outputs()]
 
     def __call__(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
-        with _explained("bad-data", "onnxruntime could not run the model on this input"):
-            values = (
-                self._run_bound(feeds) if self.provider == "cuda" else self.session.run(None, feeds)
-            )
+        on_cuda = self.provider == "cuda"
+        with _explained("bad-data", "onnxruntime could not run the model on this input", on_cuda):
+            values = self._run_bound(feeds) if on_cuda else self.session.run(None, feeds)
         return dict(zip(self.names, values, strict=True))
 
     def _run_bound(self, feeds: Mapping[str, Array]) -> Any:
@@ -99,46 +84,35 @@ def check_provider(provider: str) -> None:
     """Quick, so that a missing provider is reported before any model is built."""
     if provider not in ("cpu", "cuda"):
         raise error("bad-value", f"the provider is `cpu` or `cuda`, not `{provider}`")
-    if provider == "cuda" and _CUDA not in onnxruntime.get_available_providers():
-        message = f"this build of onnxruntime ({onnxruntime.__version__}) has no CUDA provider"
-        raise error("provider-unavailable", message, _INSTALL)
+    if provider == "cuda":
+        cuda.check_build()
+
+
+def _on_cpu(source: str | bytes, options: Any, what: str) -> Any:
+    message = f"onnxruntime cannot load {what}: it is damaged, or not ONNX that it supports"
+    with _explained("bad-model", message):
+        return onnxruntime.InferenceSession(
+            source, options, ["CPUExecutionProvider"], enable_fallback=0
+        )
 
 
 def _on_cuda(source: str | bytes, options: Any, exact: bool, what: str) -> Any:
-    """Left to itself, onnxruntime falls back to the CPU in each of the ways refused here."""
-    check_provider("cuda")
-    onnxruntime.preload_dlls()
-    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    providers = [(_CUDA, {"use_tf32": str(int(not exact))})]
-    with _explained("provider-unavailable", f"onnxruntime cannot load {what} on CUDA", _INSTALL):
-        session = onnxruntime.InferenceSession(source, options, providers, enable_fallback=0)
-    if _CUDA not in session.get_providers():
-        message = (
-            "the CUDA provider did not start: there is no GPU, or its CUDA or cuDNN libraries do "
-            "not load"
-        )
-        raise error("provider-unavailable", message, f"check `nvidia-smi`; {_INSTALL}")
-    left_behind = [
-        node.name
-        for part in session.get_provider_graph_assignment_info()
-        for node in part.get_nodes()
-        if part.ep_name != _CUDA and any(heavy in node.op_type for heavy in _HEAVY)
-    ]
-    if left_behind:
-        message = f"the CUDA provider would leave {choices(left_behind, 'and')} to the CPU"
-        raise error(
-            "provider-unavailable",
-            message,
-            "compile with the default `--opset`, which CUDA covers best",
-        )
-    return session
+    with _explained("provider-unavailable", f"onnxruntime cannot load {what} on CUDA", True):
+        try:
+            return cuda.open_session(source, options, exact)
+        except Exception as problem:
+            if not isinstance(problem, SpecError) and not cuda.known_cause(str(problem)):
+                # If the CPU cannot load it either, the fault is the model's.
+                _on_cpu(source, options, what)
+            raise
 
 
 @contextmanager
-def _explained(code: str, message: str, help: str | None = None) -> Iterator[None]:
+def _explained(code: str, message: str, on_cuda: bool = False) -> Iterator[None]:
     try:
         yield
     except SpecError:
         raise
     except Exception as problem:  # onnxruntime's errors have no common base.
-        raise error(code, message, help, notes=[" ".join(str(problem).split())[-400:]]) from None
+        known = cuda.known_cause(str(problem)) if on_cuda else None
+        raise known or error(code, message, notes=[" ".join(str(problem).split())[-400:]]) from None
