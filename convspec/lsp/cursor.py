@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from convspec.language.expansion.items import Block, Item
+from convspec.language.expansion.blocks import Block
+from convspec.language.expansion.items import Item
 from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold
 from convspec.lsp.draft import Draft
 

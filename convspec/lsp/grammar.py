@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from convspec.language import fields
-from convspec.language.expansion.items import Block
+from convspec.language.expansion.blocks import Block
 from convspec.language.fields import Schema
 from convspec.language.models import Placement
 from convspec.language.schema import schema

@@ -1,5 +1,6 @@
 """Saying why a checkpoint does not match a network, and what would make it."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ from convspec.diagnostics import Diagnostic
 from convspec.diagnostics.wording import choices, count, quoted, shape_text
 from convspec.graph import Graph, Node, Parameter, ops
 from convspec.weights.naming import WRAPPER, Namer, Tensors
-from convspec.weights.values import fits
+from convspec.weights.tensors import fits
 
 _MOST_GLOBS = 4
 
@@ -44,10 +45,8 @@ def unmatched(
 
 
 def _under_prefixes(namer: Namer, saved: Tensors) -> Diagnostic | None:
-    counts = namer.prefixes(saved)
-    most = max(counts.values(), default=0)
-    best = [prefix for prefix, number in counts.items() if number == most]
-    if best == [""] or 2 * most <= len(namer.shapes):
+    best = namer.best_prefixes(saved)
+    if best in ([], [""]) or 2 * namer.prefixes(saved)[best[0]] <= len(namer.shapes):
         return None
     stated = f"{namer.prefix}." if namer.prefix else ""
     others = [name for name in saved if not name.startswith(tuple(best))]
@@ -56,9 +55,8 @@ def _under_prefixes(namer: Namer, saved: Tensors) -> Diagnostic | None:
         message = f"in {namer.origin}, this network's tensors have the prefix {quoted(best[0])}"
         help = f"to take only those, {how_to_state('prefix', stated + best[0])}"
         if others and WRAPPER.fullmatch(best[0]):
-            help += (
-                f"\nor, to leave the others out, {how_to_state('ignore', *_globs(others, best))}"
-            )
+            globs = _globs(others, saved.keys() - others)
+            help += f"\nor, to leave the others out, {how_to_state('ignore', *globs)}"
         return Diagnostic("weights-mismatch", message, help, notes=notes)
     prefixes = [prefix for prefix in best if prefix]
     places = choices(prefixes, "and") + (", and with no prefix" if "" in best else "")
@@ -118,9 +116,10 @@ def _lacking(
     if all(each.role == "bias" for each in missing):
         help = "if these layers were trained without a bias, give them `bias: false`"
     elif not unexpected:
-        layers = list(dict.fromkeys(each.name.partition(".")[0] for each in missing))
         help = "to train these layers afresh, name them in `to_torch(weights=…, skip=[…])`"
-        if namer.prefix and namer.prefix not in layers and namer.prefix in _paths(namer.graph):
+        part = f"{namer.prefix}."
+        is_part = any(name.startswith(part) for name in namer.shapes)
+        if is_part and not any(each.name.startswith(part) for each in missing):
             help = "train the other layers first: `to_torch(weights=…)` starts them afresh"
     else:
         help = (
@@ -140,10 +139,6 @@ def _lacking(
     )
 
 
-def _paths(graph: Graph) -> set[str]:
-    return {scope.path for scope in graph.root.walk()}
-
-
 def _help_for_extras(namer: Namer, unexpected: list[str]) -> str:
     layers = {name.rpartition(".")[0] for name in namer.shapes}
     if all(name.removesuffix(".bias") in layers for name in unexpected):
@@ -154,15 +149,16 @@ def _help_for_extras(namer: Namer, unexpected: list[str]) -> str:
 
 def _globs(names: list[str], needed: Iterable[str]) -> list[str]:
     """Few globs that match these names, and none of the needed ones."""
-    taken = {start for name in needed for start in _starts(name)}
-    globs = (
-        next((f"{start}*" for start in _starts(name) if start not in taken), name) for name in names
-    )
+    taken = {glob for name in needed for glob in _globs_matching(name)}
+    uses = Counter(glob for name in names for glob in _globs_matching(name) if glob not in taken)
+    globs = (max(_globs_matching(name), key=uses.__getitem__) for name in names)
     return list(dict.fromkeys(globs))[: 3 * _MOST_GLOBS]
 
 
-def _starts(name: str) -> list[str]:
-    return [name[: index + 1] for index, letter in enumerate(name) if letter == "."]
+def _globs_matching(name: str) -> list[str]:
+    """By its start up to a dot, by the whole name, by its first word, and by its last part."""
+    starts = [f"{name[: dot.end()]}*" for dot in re.finditer(r"\.", name[:200])]
+    return [*starts, name, f"{name.partition('_')[0]}_*", f"*{name.rpartition('.')[2]}"]
 
 
 def _names(names: Iterable[str]) -> str:

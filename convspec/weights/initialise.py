@@ -11,7 +11,8 @@ from convspec.graph import Graph, Node, Parameter, ops
 from convspec.support.arrays import Array
 from convspec.support.capacity import fits
 
-#: Shifts this large steady deep gated networks, whose scale otherwise swings with the input.
+#: The range of each role's values. With smaller biases and means, the scale of a deep gated
+#: network's output would swing with its input.
 _RANGES = {
     "gain": (0.7, 1.3),
     "variance": (0.6, 1.4),

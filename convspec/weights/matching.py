@@ -13,7 +13,7 @@ from convspec.support.arrays import Array
 from convspec.weights import advice
 from convspec.weights.naming import Namer, Tensors
 from convspec.weights.sets import only_set
-from convspec.weights.values import UnusableError, fits, same_values, shape_of, values_for
+from convspec.weights.tensors import UnusableError, fits, same_values, shape_of, values_for
 
 _MOST_LISTED = 8
 
@@ -79,7 +79,7 @@ def _arrays(
                 shape = shape_of(value)
                 misshapen.append(advice.misshapen(namer.graph, parameter, shape, namer.origin))
             else:
-                raise UnusableError("is not a tensor")
+                raise UnusableError("is not a tensor; in a PyTorch file, a NumPy array is not read")
         except UnusableError as fault:
             message = f"{quoted(parameter.name, 200)} in {namer.origin} {fault}"
             unusable.append(node.scope.locate(Diagnostic("bad-weights", message)))

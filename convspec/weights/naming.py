@@ -17,6 +17,7 @@ from convspec.weights.parametrisations import gathered
 
 #: What `DataParallel`, Lightning and `torch.compile` put before every name.
 WRAPPER = re.compile(r"(module|model|_orig_mod)\.")
+_INNER_WRAPPER = re.compile(r"(?<=\.)(_orig_mod|_checkpoint_wrapped_module|_fsdp_wrapped_module)\.")
 _COUNTERS = ("num_batches_tracked", "n_averaged")
 #: torchvision's DenseNets were published when a module's name could have a dot, as in `norm.1`.
 _DOTTED_MODULE = re.compile(r"\.(norm|conv)\.([12])\.(?=\w+$)")
@@ -41,7 +42,7 @@ class Namer:
         """The tensors under the network's names, and the layer that `prefix` put them in, if any.
         There are none if the prefix is neither in the file nor in the network."""
         tensors = {
-            name.replace("._orig_mod.", "."): value
+            _INNER_WRAPPER.sub("", name): value
             for name, value in gathered(saved).items()
             if name.rpartition(".")[2] not in _COUNTERS
         }
@@ -62,6 +63,11 @@ class Namer:
             found.update(name[:start] for start in starts if name[start:] in self.shapes)
         return found
 
+    def best_prefixes(self, tensors: Tensors) -> list[str]:
+        counts = self.prefixes(tensors)
+        most = max(counts.values(), default=0)
+        return [prefix for prefix, number in counts.items() if number == most]
+
     def refuse_prefix(self, saved: Iterable[str]) -> None:
         starts = dict.fromkeys(name.partition(".")[0] for name in saved)
         message = (
@@ -72,7 +78,7 @@ class Namer:
 
     def _readings(self, tensors: Tensors) -> Iterator[tuple[Tensors, str]]:
         """A wrapper's prefix may also be the name of a layer, so each depth is a reading."""
-        start = f"{self.prefix}."
+        start = self.prefix if self.prefix.endswith("_") else f"{self.prefix}."
         is_layer = self.prefix and any(name.startswith(start) for name in self.shapes)
         for unwrapped in self._unwrapped(tensors):
             if not self.prefix:

@@ -1,5 +1,7 @@
 """Finding the network's weights among all that a training checkpoint holds."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -7,11 +9,13 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, did_you_mean, quoted
 from convspec.weights.advice import how_to_state
 from convspec.weights.naming import Namer, Tensors
-from convspec.weights.values import fits, same_values
+from convspec.weights.tensors import fits, same_values, shape_of
 
 #: The key of the tensors that lie at the top of a file.
 _TOP = "."
 _DEEPEST = 8
+_MOST_PREFIXES = 8
+_AVERAGE = re.compile(r"(?i)(?<![a-z])(ema|swa|shadow)")
 
 
 class _Candidate(NamedTuple):
@@ -20,7 +24,7 @@ class _Candidate(NamedTuple):
     key: str
     saved: Tensors
     fitting: Tensors
-    unprefixed: int
+    merit: tuple[int, ...]
 
 
 def only_set(contents: Any, key: str | None, namer: Namer) -> Tensors:
@@ -43,18 +47,22 @@ def only_set(contents: Any, key: str | None, namer: Namer) -> Tensors:
             return {}
         message = f"{namer.origin} holds no tensors by name"
         raise error("bad-weights", message, "pass or save `model.state_dict()`")
-    return _only_fit([_candidate(*each, namer) for each in sets.items()], namer)
+    # An optimiser holds a small set for each parameter, and matching them all would be slow.
+    largest = max(map(len, sets.values()))
+    least = min(largest, sum(each.learned for each in namer.graph.owners)) / 2
+    large = {path: each for path, each in sets.items() if len(each) >= least}
+    return _only_fit([each for item in large.items() for each in _candidates(*item, namer)], namer)
 
 
 def _mappings(value: Any, key: str, seen: set[int]) -> Iterator[tuple[str, Mapping[Any, Any]]]:
-    """Every mapping inside `value`. A pickle may hold one object many times, or inside itself."""
-    if isinstance(value, Mapping):
-        yield key, value
+    """Every mapping or list in `value`. A pickle may hold one many times, or inside itself."""
+    mapping = value if isinstance(value, Mapping) else dict(enumerate(value))
+    yield key, mapping
     if id(value) in seen or key.count(".") > _DEEPEST:
         return
     seen.add(id(value))
-    for name, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
-        if isinstance(inner, Mapping | list | tuple):
+    for name, inner in mapping.items():
+        if isinstance(inner, Mapping | list | tuple) and not hasattr(inner, "shape"):
             yield from _mappings(inner, f"{key}.{name}" if key else str(name), seen)
 
 
@@ -84,34 +92,44 @@ def _under_key(sets: dict[str, Tensors], key: str, origin: str) -> dict[str, Ten
     raise error("bad-weights", f"{origin} has no weights under the key {quoted(key)}", help)
 
 
-def _candidate(key: str, saved: Tensors, namer: Namer) -> _Candidate:
+def _candidates(key: str, saved: Tensors, namer: Namer) -> Iterator[_Candidate]:
+    """One for each prefix that the most of the network's tensors follow."""
     tensors, _ = namer.named(saved)
-    prefix = next((each for each, _ in namer.prefixes(tensors).most_common(1)), "")
-    fitting = {
-        name: tensors[prefix + name]
-        for name, shape in namer.shapes.items()
-        if prefix + name in tensors and fits(tensors[prefix + name], shape)
-    }
-    return _Candidate(key, saved, fitting, namer.found_in(tensors))
+    for prefix in namer.best_prefixes(tensors)[:_MOST_PREFIXES] or [""]:
+        fitting = {
+            name: tensors[prefix + name]
+            for name, shape in namer.shapes.items()
+            if prefix + name in tensors and fits(tensors[prefix + name], shape)
+        }
+        weights = sum(name.endswith("weight") for name in saved)
+        yield _Candidate(key, saved, fitting, (len(fitting), namer.found_in(tensors), weights))
 
 
 def _only_fit(candidates: list[_Candidate], namer: Namer) -> Tensors:
-    best = max(candidates, key=lambda each: (len(each.fitting), each.unprefixed, len(each.saved)))
+    best = max(candidates, key=lambda each: each.merit)
     # An average of the weights is often saved without the running statistics.
     learned = best.fitting.keys() & {each.name for each in namer.graph.owners if each.learned}
-    rivals = [
-        each.key
-        for each in candidates
-        if each is best
-        or (
-            learned
-            and learned <= each.fitting.keys()
-            and not all(
-                same_values(value, best.fitting.get(name)) for name, value in each.fitting.items()
-            )
-        )
+    rivals = {each.key: each for each in candidates if learned and _is_rival(each, best, learned)}
+    keys = [
+        key for key in dict.fromkeys(each.key for each in candidates) if key in {*rivals, best.key}
     ]
-    if len(rivals) > 1:
-        message = f"{namer.origin} has different weights under {choices(rivals, 'and')}"
-        raise error("bad-weights", message, f"to pick one, {how_to_state('key', rivals[-1])}")
+    if len(keys) > 1:
+        usable = [key for key in keys if key == best.key or learned <= rivals[key].fitting.keys()]
+        notes = [
+            f"those under {quoted(key)} lack the layers' names" for key in keys if key not in usable
+        ]
+        message = f"{namer.origin} has different weights under {choices(keys, 'and')}"
+        help = f"to pick one, {how_to_state('key', usable[-1])}"
+        raise error("bad-weights", message, help, notes=notes)
     return best.saved
+
+
+def _is_rival(other: _Candidate, best: _Candidate, learned: set[str]) -> bool:
+    if learned <= other.fitting.keys():
+        return not all(
+            same_values(each, best.fitting.get(name)) for name, each in other.fitting.items()
+        )
+    # Some libraries keep their averages in a list, or under names of their own.
+    shapes = Counter(map(shape_of, other.saved.values()))
+    alike = shapes >= Counter(shape_of(best.fitting[name]) for name in learned)
+    return alike and bool(_AVERAGE.search(other.key)) and not _AVERAGE.search(best.key)

@@ -54,10 +54,16 @@ class _PlainDictionary:
         return OrderedDict()
 
 
+class _PlainList:
+    def __new__(cls, *_: object) -> Any:
+        return []
+
+
 def read_torch(path: Path) -> Any:
     _refuse_programs(path)
     torch = extras.need("torch", "torch", f"reading a {path.suffix} file")
     stand_ins: list[tuple[type, str]] = [(_PlainDictionary, name) for name in _DICTIONARIES]
+    stand_ins.append((_PlainList, "collections.deque"))
     for module, names in _VALUES.items():
         stand_ins += [(_StandIn, f"{module}.{name}") for name in names.split()]
     try:
@@ -87,7 +93,7 @@ def _refuse_programs(path: Path) -> None:
 def _not_plain(path: Path, complaint: str) -> SpecError:
     found = re.search(r"GLOBAL (\S+)", complaint)
     if not found and "Unsupported operand" in complaint:
-        message = f"cannot read {path}: it is damaged, or was not written by a plain `torch.save`"
+        message = f"cannot read {path}: it is damaged, or not in `torch.save`'s own pickle protocol"
         return error("bad-weights", message, _SAVE_ALONE)
     message = f"{path} is not a file of plain tensors, and loading anything else could run code"
     return error(

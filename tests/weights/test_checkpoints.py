@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 import sys
-from collections import defaultdict
+from collections import defaultdict, deque
 from datetime import datetime
 from pathlib import Path
 
@@ -83,7 +83,7 @@ ONE_READING = {
     "by layer": {"conv": MODULE.conv.state_dict(), "bn": MODULE.bn.state_dict()},
     "python objects": {
         "state_dict": STATE,
-        "run": (Path("/data"), datetime(2020, 1, 1), range(3), torch.__version__),
+        "run": (Path("/data"), datetime(2020, 1, 1), range(3), deque([1]), torch.__version__),
         "history": defaultdict(list, loss=[np.float16(1), np.bool_(True), np.ones(2)]),
     },
 }
@@ -112,10 +112,13 @@ NEEDS_FLAGS = {
     "ema": ({"state_dict": OTHER, "state_dict_ema": STATE}, "`state_dict` and `state_dict_ema`"),
     "ema of parameters": ({"ema": LEARNED, "model": STATE}, "`ema` and `model`"),
     "nested ema": ({**OTHER, "ema": {"module": STATE}}, "`.` and `ema.module`"),
+    "ema in a list": ({"net": STATE, "ema": list(LEARNED.values())}, "`ema` lack the layers'"),
     "backbone": (under("backbone."), "the prefix `backbone.`"),
     "wrapped backbone": (under("module.a.b."), "the prefix `module.a.b.`"),
     "lightning": ({"state_dict": under("model.") | {"loss.weight": torch.ones(4)}}, "loss.weight"),
     "flat ema": (under("model.", OTHER) | under("model_ema."), "`model.` and `model_ema.`"),
+    "mangled ema": (STATE | {f"ema_{n.replace('.', '_')}": x for n, x in OTHER.items()}, "'ema_*'"),
+    "counters": (STATE | dict.fromkeys(["conv.ops", "bn.ops"], torch.ones(1)), "'*ops'"),
     "extra head": (STATE | {"aux.fc.weight": torch.ones(2)}, "`aux.fc.weight`"),
     "other name": ({k.replace("conv", "stem.0"): v for k, v in STATE.items()}, "`stem.0.weight`"),
 }
@@ -134,6 +137,11 @@ def test_every_flag_that_an_error_offers_loads_the_file(case, saved, convspec_cl
         command = ["compile", "ck.yaml", *shlex.split(flags), "--weights", "ck.pth", "-o", "m.onnx"]
         assert convspec_cli(*command).status == 0
         assert relative_error(convspec.open_model("m.onnx")(X.numpy()), MODULE(X).detach()) < 1e-5
+
+
+def test_a_second_set_behind_a_copy_of_the_first():
+    both = under("online.") | under("averaged.", OTHER)
+    assert "`model` and `copies`" in complaint({"model": STATE, "copies": both})
 
 
 @pytest.mark.parametrize("command", ["check", "compile", "verify", "run", "bench", "report"])
@@ -225,9 +233,9 @@ def test_a_prefix_may_be_the_layer_to_load_into():
 def test_a_weight_in_pieces_is_put_together(layer, wrap, saved):
     torch.manual_seed(0)
     module = nn.Sequential(wrap(layer(2, 2, 3)))
-    optimizer = torch.optim.SGD(module.parameters(), 0.1)
-    module(X).square().mean().backward()
-    optimizer.step()
+    module(X)
+    for parameter in module.parameters():
+        parameter.data += 0.1 * torch.rand_like(parameter)
     kind = "conv" if layer is nn.Conv1d else "conv_transpose"
     net = network([2, 16], {kind: {"channels": 2, "kernel": 3}})
     assert gives(module.eval(), saved(module.state_dict()), net)

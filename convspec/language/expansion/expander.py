@@ -3,22 +3,21 @@
 from collections import ChainMap
 from typing import Any
 
-from convspec.diagnostics import Call, SpecError, error
+from convspec.diagnostics import Call, error
 from convspec.diagnostics.wording import past_limit, quoted
-from convspec.graph import Node, Scope
+from convspec.graph import Scope
 from convspec.graph.builder import check_shares_all
 from convspec.language.expansion import references
+from convspec.language.expansion.block_uses import Sources, block_frame, with_outputs
+from convspec.language.expansion.blocks import Block
 from convspec.language.expansion.built_in import apply
 from convspec.language.expansion.context import Context, Variables
 from convspec.language.expansion.endings import Endings, never_reached
-from convspec.language.expansion.items import Block, Item
+from convspec.language.expansion.items import Item
 from convspec.language.expansion.names import Binding, Frame
 from convspec.language.expansion.nesting import too_many_layers
-from convspec.language.expressions import UNKNOWN, UnknownError
 from convspec.language.models import Ending, Placement
-from convspec.language.options import missing_option
 from convspec.language.tree import to_data
-from convspec.language.values import evaluate_variable
 from convspec.support import limits
 
 _DEFAULT_PLACEMENT = Placement.model_construct()
@@ -26,7 +25,6 @@ _DEFAULT_PLACEMENT = Placement.model_construct()
 _MOST_UNKNOWN_COPIES = 20
 #: The options of a repeat as a whole, which are not read again for each copy.
 _ONCE = ("repeat", "parallel")
-Sources = list[Node | None] | None
 
 
 class Expander:
@@ -81,6 +79,7 @@ class Expander:
         self, item: Item, frame: Frame, whole: Placement, group: Frame | None
     ) -> Binding:
         copies, before_all, last = whole.repeat or 0, frame.previous, frame.previous
+        # The smallest copy so far shows early whether the rest can fit in the limit.
         cheapest, placed, unknown = limits.LAYERS, False, 0
         for index in range(copies):
             before = self.context.layers
@@ -180,7 +179,7 @@ class Expander:
         source = sources[0] if sources else None
         scope.inputs = tuple(filter(None, sources or ()))
         if item.block:
-            inner = self._block_frame(item, item.block, frame, scope, variables, sources)
+            inner = block_frame(self.context, item, item.block, frame, scope, variables, sources)
             if item.block.is_spec and item.block.complete:
                 return self._enter_spec(item, item.block, frame, inner, variables)
             return self._enter(
@@ -239,60 +238,7 @@ class Expander:
             if inner.certain:
                 self.context.record(scope, never_reached(scope, until).at(item.until.span))
             return Binding(None, scope, None)
-        return binding if scope.ends_early else self._with_outputs(binding, block, inner)
-
-    def _with_outputs(self, binding: Binding, block: Block, inner: Frame) -> Binding:
-        """A spec's outputs can be read by name, and if it has only one, that is its result."""
-        header, found = block.home.header, []
-        for name, output in (header and header.outputs) or ():
-            span = block.home.entries["outputs"].span
-            layer = self.attempt(
-                inner.scope, references.find_at, inner, output.source or name, span
-            )
-            found.append(layer or Binding(None, None, None))
-            inner.names.setdefault(name, found[-1]._replace(scope=None))
-        return binding._replace(tensor=found[0].tensor) if len(found) == 1 else binding
-
-    def _block_frame(
-        self,
-        item: Item,
-        block: Block,
-        frame: Frame,
-        scope: Scope,
-        variables: Variables,
-        sources: Sources,
-    ) -> Frame:
-        tensors = sources if sources and item.complete else [None] * max(len(block.inputs), 1)
-        in_force = self.context.variables_of.get(block.home, block.home.variables)
-        inner = Frame(scope, tensors[0], dict(in_force), None, frame.depth + 1)
-        self.context.evaluator.spend(len(inner.variables) // 50)
-        inner.names |= {
-            name: Binding(each, None, {}) for name, each in zip(block.inputs, tensors, strict=False)
-        }
-        scope.input_names = block.inputs
-        inner.describe_inputs()
-
-        defaults = block.args
-        if block.is_spec:
-            # A var that cannot be an arg, for its name, may still depend on one that is.
-            defaults = {key.text: value for key, value in block.home.variable_entries}
-
-        def read(name: str) -> None:
-            if name in item.options:
-                tree, visible = item.options[name].value, variables
-            elif not item.complete:
-                # A misspelt key may have been meant for this arg, so its default cannot be trusted.
-                raise UnknownError
-            elif default := defaults[name]:
-                tree, visible = default, ChainMap(inner.variables_here(), inner.variables)
-            else:
-                raise SpecError([missing_option(item.key, name)])
-            scope.options[name] = evaluate_variable(tree, self.context.evaluator, visible)
-
-        for name in defaults:
-            self.attempt(scope, read, name)
-            inner.variables[name] = scope.options.get(name, UNKNOWN)
-        return inner
+        return binding if scope.ends_early else with_outputs(self.context, binding, block, inner)
 
 
 def _may_be_meant_as_branches(item: Item, copies: Scope) -> bool:

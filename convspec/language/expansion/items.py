@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from convspec.diagnostics import Diagnostic, Span, SpecError, error
+from convspec.diagnostics import Diagnostic, Span, SpecError
 from convspec.diagnostics.wording import choices, did_you_mean, past_limit, quoted
 from convspec.graph import Scope
 from convspec.language import yaml_mistakes
@@ -13,16 +13,15 @@ from convspec.language.document import (
     Document,
     Overrides,
     check_name,
-    check_variable_name,
-    named_entries,
 )
+from convspec.language.expansion.blocks import Block, declare, read_inline, spec_as_block
 from convspec.language.foreign import foreign_kind_help
 from convspec.language.kinds import KINDS
 from convspec.language.kinds.base import Layer
 from convspec.language.kinds.joining import Join
 from convspec.language.models import Ending, Placement
 from convspec.language.options import Entries, Entry, collect, missing_option
-from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold, is_null, read_word
+from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold, is_null
 from convspec.language.values import mentions
 from convspec.support import limits
 
@@ -30,24 +29,6 @@ if TYPE_CHECKING:
     from convspec.language.including import Includer
 
 _BUILT_IN = {fold(kind): kind for kind in KINDS}
-#: An arg may have the name of any other option of every layer, so that a new one breaks no block.
-_NOT_ARGS = ("name", "from", "repeat", "share", "when", "expect", "allow")
-
-
-@dataclass(eq=False, repr=False)
-class Block:
-    """`args` maps each name to its default, or to None if it is required. `home` is the spec that
-    it is written in. If the block `is_spec`, it is the whole of that one."""
-
-    name: str
-    span: Span
-    args: dict[str, Tree | None]
-    inputs: tuple[str, ...]
-    complete: bool
-    inline: bool
-    home: Document
-    is_spec: bool = False
-    items: "list[Item]" = field(default_factory=list)
 
 
 @dataclass(eq=False, repr=False)
@@ -98,7 +79,10 @@ class ItemReader:
         self._unread: set[str] = set()
         for key, written in document.named("include"):
             self._include(key, written)
-        bodies = [self._declare(key, tree) for key, tree in document.named("blocks")]
+        bodies = []
+        for key, tree in document.named("blocks"):
+            bodies.append(declare(self._qualifier + key.text, key, tree, document))
+            self._add(key, bodies[-1][0])
         for block, body in bodies:
             block.items = self.read_list(body)
         self.layers = self.read_list(document.entries.get("layers"))
@@ -120,19 +104,7 @@ class ItemReader:
             return
         if not document.complete:
             self._unread.add(fold(key.text))
-        variables = {name.text: value for name, value in document.variable_entries}
-        whole = Block(
-            self._qualifier + key.text,
-            document.start,
-            {name: value for name, value in variables.items() if fold(name) not in _NOT_ARGS},
-            tuple(document.inputs) or ("input",),
-            document.complete,
-            False,
-            document,
-            True,
-            reader.layers,
-        )
-        self._add(key, whole)
+        self._add(key, spec_as_block(self._qualifier + key.text, document, reader.layers))
         for folded, block in reader.blocks.items():
             if block.home is document:
                 self.blocks.setdefault(f"{fold(key.text)}.{folded}", block)
@@ -143,67 +115,6 @@ class ItemReader:
             note = "letter case, `_` and `-` do not count in a kind"
             self.problems.append(Diagnostic("duplicate-name", message, None, key.span, (note,)))
         self.blocks.setdefault(fold(key.text), block)
-
-    def _declare(self, key: Scalar, tree: Tree) -> tuple[Block, Entry | None]:
-        owner = f"the block {quoted(key.text)}"
-        entries, complete = collect(
-            tree, ["args", "inputs", "inline", "layers"], owner, self.problems
-        )
-        if complete and "layers" not in entries:
-            self.problems.append(missing_option(key, "layers"))
-        before = len(self.problems)
-        args = self._read_args(entries.get("args"))
-        inputs = self._read_inputs(entries.get("inputs"))
-        inline = self._read_inline(entries.get("inline"))
-        block = Block(
-            self._qualifier + key.text,
-            key.span,
-            args,
-            inputs,
-            complete and "layers" in entries and len(self.problems) == before,
-            inline,
-            self.document,
-        )
-        self._add(key, block)
-        return block, entries.get("layers")
-
-    def _read_args(self, entry: Entry | None) -> dict[str, Tree | None]:
-        args: dict[str, Tree | None] = {}
-        taken = set(_NOT_ARGS)
-        for key, default in named_entries(entry, self.problems):
-            try:
-                check_variable_name(key)
-                if fold(key.text) in taken:
-                    message = f"{quoted(key.text)} is already an option of this block"
-                    note = f"every layer takes {choices(_NOT_ARGS, 'and')}"
-                    raise error("duplicate-name", message, "rename the arg", key.span, notes=[note])
-                taken.add(fold(key.text))
-                args[key.text] = None if is_null(default) else default
-            except SpecError as problem:
-                self.problems += problem.diagnostics
-        return args
-
-    def _read_inputs(self, entry: Entry | None) -> tuple[str, ...]:
-        if entry is None:
-            return ("input",)
-        written = entry.value.items if isinstance(entry.value, Sequence) else [entry.value]
-        names = [each for each in written if isinstance(each, Scalar)]
-        if not written or len({name.text for name in names}) != len(written):
-            message = "a block's `inputs` must be a list of different names"
-            self.problems.append(Diagnostic("bad-structure", message, span=entry.span))
-        for position, name in enumerate(names):
-            if position or name.text != "input":
-                check_name(name, self.problems)
-        return tuple(name.text for name in names)
-
-    def _read_inline(self, entry: Entry | None) -> bool:
-        """It decides the names of weights, so it is a plain flag and never an expression."""
-        value = entry and isinstance(entry.value, Scalar) and read_word(entry.value.text)
-        if entry and not isinstance(value, bool):
-            self.problems.append(
-                Diagnostic("bad-value", "`inline` must be true or false", span=entry.span)
-            )
-        return value is True
 
     def read_list(self, entry: Entry | None) -> list[Item]:
         if entry is None:
@@ -316,7 +227,7 @@ class ItemReader:
                 self.problems.append(missing_option(item.key, "layers"))
                 item.complete = False
             item.children = self.read_list(item.options.pop("layers", None))
-            item.inline = self._read_inline(item.options.pop("inline", None))
+            item.inline = read_inline(item.options.pop("inline", None), self.problems)
         item.inline |= bool(item.block and item.block.inline)
         self._check_placement(item)
 

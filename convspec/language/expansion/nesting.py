@@ -2,7 +2,8 @@
 
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import past_limit
-from convspec.language.expansion.items import Block, Item, ItemReader
+from convspec.language.expansion.blocks import Block
+from convspec.language.expansion.items import Item, ItemReader
 from convspec.language.tree import Scalar
 from convspec.language.values import mentions
 from convspec.support import limits
