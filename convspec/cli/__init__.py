@@ -37,9 +37,8 @@ _ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGUSR1", "SIGUSR
 
 def main() -> int:
     """The program: `execute`, in a process that is ours to set up."""
-    # A graph is many small objects and little garbage, and plugins cost a scan of every package.
+    # A graph is many small objects and little garbage.
     gc.set_threshold(200_000)
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     if quota := cpu_quota():
         # NumPy's and PyTorch's own threads follow the affinity, but not a container's quota.
         os.environ.setdefault("OMP_NUM_THREADS", str(min(quota, default_threads())))

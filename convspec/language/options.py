@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import SchemaValidator, core_schema
 
 from convspec.diagnostics import Diagnostic, Span, SpecError, error
 from convspec.diagnostics.wording import choices, did_you_mean, nearest, quoted
@@ -51,6 +52,21 @@ class Options(BaseModel):
         }
 
     @classmethod
+    @cache
+    def validator(cls) -> SchemaValidator:
+        """What `model_validate` would build, less the search for plugins that comes with it, which
+        slows every `check`."""
+        schemas = {}
+        for name, field in cls.model_fields.items():
+            key = field.alias or name
+            schema: Any = core_schema.no_info_plain_validator_function(cls.readers()[key].read)
+            if not field.is_required():
+                schema = core_schema.with_default_schema(schema, default=field.default)
+            schemas[name] = core_schema.model_field(schema, validation_alias=key)
+        fields = core_schema.model_fields_schema(schemas, extra_behavior="forbid")
+        return SchemaValidator(core_schema.model_schema(cls, fields))
+
+    @classmethod
     def read(
         cls,
         entries: Entries,
@@ -77,7 +93,7 @@ class Options(BaseModel):
             except UnknownError:
                 complete = False
         try:
-            options = cls.model_validate(values)
+            options: Self = cls.validator().validate_python(values)
             if complete:
                 options.check_together()
                 return options

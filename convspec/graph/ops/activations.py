@@ -180,7 +180,7 @@ FUNCTIONS: dict[str, Function] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Activation(UnaryOp):
     """One of `FUNCTIONS`. With no `arguments`, it gets that function's defaults."""
 

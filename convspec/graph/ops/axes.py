@@ -15,7 +15,7 @@ from convspec.graph.space import GLOBAL, POINTWISE, Along, Space, shifted
 Reduction: TypeAlias = Literal["mean", "sum", "max", "min", "l2"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Reduce(UnaryOp):
     """Each of `axes` becomes 1."""
 
@@ -33,7 +33,7 @@ class Reduce(UnaryOp):
         return GLOBAL if along.axis + 1 in self.axes else POINTWISE
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Permute(UnaryOp):
     """Axis i of the result is axis `order[i]` of the input."""
 
@@ -54,7 +54,7 @@ class Permute(UnaryOp):
         return POINTWISE if self.order[along.axis + 1] == along.axis + 1 else GLOBAL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Slice(UnaryOp):
     """From `start` up to `stop`, as in Python. If `start` counts from the end, so does `stop`."""
 

@@ -19,9 +19,23 @@ Family: TypeAlias = Literal[
 ]  # fmt: skip
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class BaseOp(ABC):
-    """A trait that could be wrong by default has no default. A class attribute may state it."""
+    """A trait that could be wrong by default has no default. A class attribute may state it.
+
+    Ops inherit their comparison and their text, since `dataclass` would compile three more methods
+    for each op whenever the program starts.
+    """
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash((type(self), *vars(self).values()))
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({values})"
 
     @property
     @abstractmethod

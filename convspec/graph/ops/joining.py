@@ -39,7 +39,7 @@ class JoinOp(BaseOp):
     dtype = "float32"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Elementwise(JoinOp):
     """One of `OPERATIONS`, from left to right. With `broadcast`, an axis of 1 is stretched."""
 
@@ -81,7 +81,7 @@ class Elementwise(JoinOp):
         return _stretching(along)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Concat(JoinOp):
     axis: int = 0
 

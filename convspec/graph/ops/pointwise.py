@@ -12,7 +12,7 @@ from convspec.graph.rules import Dims, Rules, dims_text, need_divisible, need_sp
 from convspec.graph.space import GLOBAL, POINTWISE, Along, Space
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Normalize(PointwiseOp):
     """(x - mean) / std, with one value for all channels or one for each."""
 
@@ -27,7 +27,7 @@ class Normalize(PointwiseOp):
         return not any(self.mean)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Affine(PointwiseOp):
     """x * scale + shift, with one fixed value for all channels or one for each."""
 
@@ -46,7 +46,7 @@ class Affine(PointwiseOp):
         return len(self.scale) > 1 or len(self.shift) > 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ChannelScale(PointwiseOp):
     weight: Parameter
 
@@ -55,7 +55,7 @@ class ChannelScale(PointwiseOp):
     keeps_zero = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PRelu(PointwiseOp):
     weight: Parameter
 
@@ -64,7 +64,7 @@ class PRelu(PointwiseOp):
     keeps_zero = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dropout(PointwiseOp):
     p: float
     mode: Literal["element", "channel", "sample"]
@@ -75,7 +75,7 @@ class Dropout(PointwiseOp):
     passes_through = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class BatchNorm(PointwiseOp):
     weight: Parameter | None
     bias: Parameter | None
@@ -89,7 +89,7 @@ class BatchNorm(PointwiseOp):
     keeps_zero = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class GroupNorm(UnaryOp):
     """Instance normalisation is this with one group for each channel."""
 
@@ -120,7 +120,7 @@ class GroupNorm(UnaryOp):
         return GLOBAL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class LayerNorm(PointwiseOp):
     """Over the channels at each position."""
 
@@ -136,7 +136,7 @@ class LayerNorm(PointwiseOp):
         return self.bias is None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class LocalResponseNorm(PointwiseOp):
     size: int
     alpha: float
@@ -155,7 +155,7 @@ class LocalResponseNorm(PointwiseOp):
         return inputs[0]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Linear(UnaryOp):
     weight: Parameter
     bias: Parameter | None
@@ -180,7 +180,7 @@ class Linear(UnaryOp):
         return GLOBAL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Embedding(UnaryOp):
     weight: Parameter
 

@@ -32,7 +32,7 @@ class Flatten(UnaryOp):
         return GLOBAL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Reshape(BaseOp):
     """With a second input, `shape` is followed by that one's spatial axes."""
 
@@ -64,7 +64,7 @@ class Reshape(BaseOp):
         return Space("sized") if along.inputs[0] == along.result else GLOBAL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Pad(UnaryOp):
     amounts: tuple[tuple[int, int], ...]
     mode: PadMode
@@ -88,7 +88,7 @@ class Pad(UnaryOp):
         return sliding(Window(1, before=before, after=after), along.size, self.mode)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Crop(BaseOp):
     """Centred. With no `size`, a second input gives it."""
 
@@ -111,7 +111,7 @@ class Crop(BaseOp):
         return shifted(crop_start(along.size, along.output))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Resize(BaseOp):
     """With no `scale` and no `size`, a second input gives the size."""
 
@@ -162,7 +162,7 @@ class Resize(BaseOp):
         return Space("local" if is_local else "sized", reading)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PixelShuffle(UnaryOp):
     factor: int
 
@@ -179,7 +179,7 @@ class PixelShuffle(UnaryOp):
         return Space("local", reach.transposed(Window(self.factor, self.factor)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PixelUnshuffle(UnaryOp):
     factor: int
 
@@ -201,7 +201,7 @@ class PixelUnshuffle(UnaryOp):
         return sliding(Window(self.factor, self.factor), along.size)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ChannelShuffle(UnaryOp):
     groups: int
 

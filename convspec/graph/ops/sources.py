@@ -10,7 +10,7 @@ from convspec.graph.rules import Dims, Rules, need_spatial
 from convspec.graph.space import POINTWISE, Along, Space
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Input(BaseOp):
     name: str
     sizes: Dims
@@ -31,7 +31,7 @@ class Input(BaseOp):
         return POINTWISE
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Constant(BaseOp):
     """`weight`, for each sample of its input's batch."""
 

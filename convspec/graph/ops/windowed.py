@@ -18,7 +18,7 @@ from convspec.graph.rules import Dims, Rules, dims_text, need_spatial
 from convspec.graph.space import GLOBAL, Along, Space, sliding
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Conv(UnaryOp):
     """The weight is [out, in / groups, *kernel]."""
 
@@ -48,7 +48,7 @@ class Conv(UnaryOp):
         return sliding(self.windows[along.axis], along.size, self.padding_mode)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ConvTranspose(BaseOp):
     """The weight is [in, out / groups, *kernel]. A second input, if any, gives the output's size,
     and `output_padding` is then unused."""
@@ -97,7 +97,7 @@ class ConvTranspose(BaseOp):
         return Space("local", reach.transposed(self.windows[along.axis]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Pool(UnaryOp):
     """A max pool pads with -inf. An average never counts the overhang of ceil mode."""
 
@@ -128,7 +128,7 @@ class Pool(UnaryOp):
         return sliding(self.windows[along.axis], along.size)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class AdaptivePool(UnaryOp):
     """A global pool is this with every size 1."""
 
