@@ -67,6 +67,7 @@ class Network:
     def __init__(self, source: Source, overrides: Overrides, path: Path | None) -> None:
         self.source = source
         self.path = path
+        self._overrides = overrides
         self._checked: checker.Checked | None = None
         try:
             self._checked = checker.check(source, overrides)
@@ -258,8 +259,9 @@ class Network:
     def draw(self, output: PathLike | None = None, *, depth: int | None = None) -> str:
         """The diagram as SVG, also written to `output`."""
         from convspec.pictures.diagram import diagram
+        from convspec.pictures.provenance import override_texts
 
-        svg = diagram(self.graph, depth)
+        svg = diagram(self.graph, depth, override_texts(self._overrides))
         if output is not None:
             write_text(check_output(output, file_kinds.SVG, self._sources()), svg)
         return svg
@@ -274,18 +276,26 @@ class Network:
         seed: int = 0,
     ) -> str:
         """The report as HTML, also written to `output`. With an `image` it shows feature maps."""
+        from convspec.pictures.provenance import Flag, override_flags, weights_flags
         from convspec.pictures.report import report
 
         sources = self._sources(weights, image)
         path = None if output is None else check_output(output, file_kinds.HTML, sources)
         wants_weights = self.ok and (image is not None or weights is not None or random_weights)
         arrays = self._weights(weights, random_weights, seed) if wants_weights else None
+        flags = override_flags(self._overrides, self._checked.document if self._checked else None)
+        if arrays:
+            checkpoint = as_checkpoint(weights).over(self._files(self._sound()).weights)
+            flags += weights_flags(checkpoint, random_weights, seed)
+        if image is not None and self.ok:
+            flags.append(Flag(f"--image {Path(image).name}"))
         html = report(
             self.source,
             self._checked,
             self.diagnostics,
             arrays,
             None if image is None else Path(image),
+            flags,
         )
         if path:
             write_text(path, html)
@@ -293,8 +303,9 @@ class Network:
 
     def _repr_html_(self) -> str | None:
         from convspec.pictures.notebook import notebook_html
+        from convspec.pictures.provenance import override_texts
 
-        return notebook_html(self.graph) if self.ok else None
+        return notebook_html(self.graph, override_texts(self._overrides)) if self.ok else None
 
     def __repr__(self) -> str:
         return f"<convspec.Network {self.name!r}{'' if self.ok else ', with errors'}>"

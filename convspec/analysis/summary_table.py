@@ -19,7 +19,11 @@ if TYPE_CHECKING:
     from convspec.analysis.summary import Row, Summary
 
 WIDTH = 100
-HEADERS = ("layer", "kind", "output", "params", "%", "MACs", "%", "field", "stride")
+HEADERS = ("layer", "kind", "output", "params", "%", "MACs", "%", "field", "total stride")
+MEANINGS = {
+    "field": "how much of the network's input one output position can see",
+    "total stride": "the step between neighbouring outputs, in the network's input",
+}
 
 
 def summary_table(summary: "Summary", depth: int | None, markdown: bool) -> str:
@@ -29,10 +33,12 @@ def summary_table(summary: "Summary", depth: int | None, markdown: bool) -> str:
     if markdown:
         rows = [[_escaped(cell) for cell in row] for row in rows]
         facts = "\n".join(f"- {label}: {figure} {rest}" for label, figure, rest in totals(summary))
+        facts += "".join(f"\n- {name}: {text}" for name, text in MEANINGS.items())
         return "\n\n".join(
             [f"**{_escaped(title)}**", table(HEADERS, rows, 3, markdown=True), facts]
         )
     _fit(rows)
+    lines += [f"{name}: {text}" for name, text in MEANINGS.items()]
     if any(row.children for row in summary.rows(depth)):
         lines.append("blocks are folded; a larger --depth opens them")
     wrapped = (textwrap.fill(line, WIDTH, subsequent_indent=" " * 12) for line in lines)

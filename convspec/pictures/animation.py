@@ -93,7 +93,7 @@ def sliding(axes: list[Slide], kind: str, largest_cell: int = 30) -> Scene:
 
     step = max(
         min(
-            900 // (len(columns.cells) + wide.output * (not flat)),
+            900 // (len(columns.cells) + (0 if flat else wide.output)),
             500 // len(rows.cells),
             largest_cell,
         ),
@@ -137,7 +137,7 @@ def sliding(axes: list[Slide], kind: str, largest_cell: int = 30) -> Scene:
         right,
         *(_MARGIN + 18 + 0.9 * text_width(text, _FONT) for text in [title, *dict(legend).values()]),
     )
-    height = bottom + (6 + len(legend) * _LINE) * bool(legend) + _MARGIN
+    height = bottom + (6 + len(legend) * _LINE if legend else 0) + _MARGIN
     steps = list(
         _frames(rows, columns, (tall.output, wide.output), source, target, transposed, flat)
     )
@@ -165,14 +165,14 @@ def _frames(
     for at, cells in taps.items():
         window = source.cell(*cells[0], "window", rows.window.span, columns.window.span)
         result = target.cell(*at, "window")
-        passing: list[Shape] = [
+        fleeting: list[Shape] = [
             source.cell(*cell, "tap" if cell in hits[at] else "idle") for cell in cells
         ]
         level = round(4 * len(hits[at]) / most) if counted else 3
         lasting: list[Shape] = [target.cell(*at, f"level{level}")]
         if counted:
             lasting.append(target.text(*at, str(len(hits[at]))))
-        yield Frame([*passing, *_rays(window, result, flat), window, result], lasting)
+        yield Frame([*fleeting, *_rays(window, result, flat), window, result], lasting)
 
 
 def _rays(window: Rect, result: Rect, downwards: bool) -> list[Line]:
@@ -203,7 +203,9 @@ def _settings(axes: list[Slide]) -> str:
     options = written(axes)
     plain = {"stride": 1, "padding": 0, "output_padding": 0}
     shown = [f"{key} {value}" for key, value in options.items() if plain.get(key) != value]
-    return ", ".join(shown + ["ceil_mode"] * axes[0].window.ceil_mode)
+    if axes[0].window.ceil_mode:
+        shown.append("ceil_mode")
+    return ", ".join(shown)
 
 
 def matrix_scene(matrix: Matrix) -> Scene:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from convspec.diagnostics.wording import shape_text, shortened
 from convspec.graph import Node
+from convspec.pictures import labels
 from convspec.pictures.markup import Markup, path, tag, text_width
 from convspec.pictures.units import Unit
 
@@ -80,6 +81,7 @@ class Box:
             texts,
             class_=f"unit {unit.family}",
             data_layer=layer,
+            data_box=unit.number,
         )
 
 
@@ -101,11 +103,20 @@ def _sides(node: Node | None, scale: Scale) -> tuple[float, float, float]:
 
 
 def _label(unit: Unit) -> list[tuple[str, str]]:
-    kind = shortened(unit.kind, _LONGEST_LABEL) + f" ×{unit.copies:,}" * (unit.copies > 1)
+    kind = shortened(unit.kind, _LONGEST_LABEL)
+    if unit.copies > 1:
+        kind += f" ×{unit.copies:,}"
     lines = [(shape_text(unit.output.shape) if unit.output else "error", "shape"), (kind, "kind")]
     then = unit.then if len(unit.then) < 4 else [*unit.then[:2], f"{len(unit.then) - 2:,} more"]
-    notes = [*unit.details, *(f"+ {each}" for each in then)]
+    dilations = labels.dilations(unit.nodes) if unit.is_closed else []
+    notes = [*unit.details, *dilations, *(f"+ {each}" for each in then)]
     lines += [(shortened(text, _LONGEST_LABEL), "note") for text in notes]
+    taken = [
+        labels.paths_of(nodes, link.source.copies)
+        for link, nodes in unit.links.items()
+        if link.takes == "inside"
+    ]
+    lines += [(f"← {shortened(text, _LONGEST_LABEL)}", "taken") for text in taken[:4]]
     parts = unit.name.split(".")
     if not all(map(str.isdigit, parts)) and unit.name not in ("", unit.kind, *unit.gives):
         # The end of a path says the most, as long as it has a word in it.

@@ -3,19 +3,17 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
-from math import prod
+from math import ceil
 
+from convspec.analysis.facts import output_bytes
 from convspec.analysis.summary import Row
-from convspec.diagnostics.wording import byte_size, shape_text, short_count
+from convspec.diagnostics.wording import byte_size, listing, shape_text, short_count
+from convspec.pictures.labels import layer_name
 from convspec.pictures.markup import Markup, tag
 
-MOST_BARS = 500
+MOST_BARS = 240
+_MOST_TIES = 4
 _SIDE, _MOST_OUTLINES = 200, 16
-
-
-def output_bytes(row: Row) -> int:
-    """What the layer writes for one sample; for a block, what all of its layers write."""
-    return sum(map(output_bytes, row.children)) if row.children else 4 * prod(row.shape or (0,))
 
 
 def costs(layers: list[Row]) -> list[Markup]:
@@ -33,11 +31,14 @@ def bars(
     wording: Callable[[int], str],
     mark: int | None = None,
 ) -> Markup:
-    """One bar for each layer in order; with too many, for the largest of each few."""
-    per_bar = -(-len(layers) // MOST_BARS) or 1
+    """One bar for each layer that has any, in order; with too many, for the largest of each few."""
+    layers = [row for row in layers if measure(row)]
+    if not layers:
+        return tag("figure", tag("figcaption", tag("b", title), " none"))
+    per_bar = ceil(len(layers) / MOST_BARS)
     shown = [max(layers[at : at + per_bar], key=measure) for at in range(0, len(layers), per_bar)]
-    peak = max(shown, key=measure, default=None)
-    top = max(measure(peak) if peak else 0, mark or 1)
+    most = max(map(measure, layers))
+    top = max(most, mark or 0)
     content = [
         tag(
             "span",
@@ -45,23 +46,21 @@ def bars(
             title=f"{row.name} ({row.kind}): {wording(measure(row))}",
             style=f"--share:{measure(row) / top:.1%}",
         )
-        if measure(row)
-        else tag("span")
         for row in shown
     ]
     if mark:
         content.append(tag("i", style=f"bottom:{mark / top:.1%}"))
-    most = (
-        f"most: {wording(measure(peak))}, in {layer_name(peak)}"
-        if peak and measure(peak)
-        else "none"
-    )
-    return tag(
-        "figure",
-        tag("figcaption", tag("b", title), " ", most),
-        tag("div", content, class_="bars spaced" if len(shown) < 100 else "bars"),
+    tied = [layer_name(row.name) for row in layers if measure(row) == most]
+    where = listing(tied, most=_MOST_TIES)
+    caption = f"most: {wording(most)}, in {'each of ' if len(tied) > 1 else ''}{where}"
+    chart = tag(
+        "div",
+        tag("div", content, class_="bars"),
         tag("div", _stretches(shown), class_="stretches"),
+        style=f"--bars:{len(shown)}",
     )
+    heading = tag("figcaption", tag("b", title), " ", caption)
+    return tag("figure", heading, tag("div", chart, class_="scrolls chart"))
 
 
 def _stretches(shown: list[Row]) -> Iterator[Markup]:
@@ -76,17 +75,13 @@ def _stretches(shown: list[Row]) -> Iterator[Markup]:
         yield tag("span", name if share > 0.035 else None, style=f"width:{share:.2%}")
 
 
-def layer_name(row: Row) -> str:
-    return f"layer {row.name}" if row.name[:1].isdigit() else row.name
-
-
 def field_growth(layers: list[Row], size: tuple[int, ...], backdrop: str | None) -> list[Markup]:
     """Every layer's field as outlines over the input, and as bars against the input's size."""
     local = [row for row in layers if len(row.receptive_field or ()) == len(size)]
     if not local:
         return [tag("p", "Every layer sees the whole input.")]
     fields = {row.receptive_field[-2:]: row for row in reversed(local) if row.receptive_field}
-    spaced = {*sorted(fields)[:: -(-len(fields) // _MOST_OUTLINES)], max(fields)}
+    spaced = {*sorted(fields)[:: ceil(len(fields) / _MOST_OUTLINES)], max(fields)}
     caption = f"Fields over the {shape_text(size)} input"
     return [
         tag("figure", tag("figcaption", tag("b", caption)), over_input(size, spaced, backdrop)),

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from convspec.analysis.calculator.formula import Slide, cost_lines, size_lines, slides
+from convspec.analysis.calculator.formula import Slide, slides
+from convspec.analysis.facts import layer_facts, shape_change
 from convspec.analysis.summary import Row
 from convspec.diagnostics import Diagnostic, SpecError
-from convspec.diagnostics.wording import count, shape_text, shortened
+from convspec.diagnostics.wording import shape_text
 from convspec.graph import Node
-from convspec.pictures import charts
+from convspec.pictures import charts, labels
 from convspec.pictures.animation import sliding
 from convspec.pictures.listing import notice
 from convspec.pictures.markup import Markup, joined, tag
@@ -30,7 +31,7 @@ class Details:
 
     def templates(self, rows: list[Row]) -> Markup:
         layers = [
-            tag("template", self._about(row), data_about=row.name, data_line=row.scope.span.line)
+            tag("template", self._about(row), data_about=row.name, data_line=_line(row))
             for row in rows
         ]
         windows = [
@@ -41,17 +42,17 @@ class Details:
 
     def _about(self, row: Row) -> Iterator[Markup]:
         scope = row.scope
-        yield tag("h3", charts.layer_name(row), " ", tag("small", row.kind))
-        given = ", ".join(shape_text(node.shape) for node in scope.inputs[:6] if not node.broken)
-        more = ", …" * (len(scope.inputs) > 6)
-        yield tag("p", f"{given}{more} → {shape_text(row.shape) if row.shape else '?'}")
-        yield joined([notice(each) for each in self.diagnostics if each.layer == row.name])
+        yield tag("h3", labels.layer_name(row.name), " ", tag("small", row.kind))
+        yield tag("p", shape_change(row))
+        *_, root = scope.lineage()
+        source = root.span.source
+        yield joined([notice(each, source) for each in self.diagnostics if each.layer == row.name])
         if not row.shape:
             return
         axes = slides(scope.nodes[0]) if scope.nodes else []
         facts = [
             [tag("dt", label), [tag("dd", text) for text in texts]]
-            for label, texts in _facts(row, axes)
+            for label, texts in layer_facts(row)
         ]
         yield tag("dl", facts)
         if axes:
@@ -67,26 +68,17 @@ class Details:
             yield tag("figure", heading, charts.over_input(self.size, [field[-2:]]))
 
 
-def _facts(row: Row, axes: list[Slide]) -> Iterator[tuple[str, list[str]]]:
-    scope = row.scope
-    if scope.is_block and scope.options:
-        args = list(scope.options.items())[:12]
-        yield "args", [shortened(f"{name} = {value}", 80) for name, value in args]
-    if axes:
-        yield "size", size_lines(axes)
-    if scope.nodes:
-        yield from ((label, [text]) for label, text in cost_lines(scope.nodes[0]).items())
-    if row.children:
-        totals = count(row.params, "parameter"), count(row.macs, "MAC")
-        yield "in all", [count(len(list(row.folded(None))), "layer"), *totals]
-    if shared := scope.sharer and scope.sharer.shares:
-        yield "shares", [f"the weights of {shared.path}, where they are counted"]
+def _line(row: Row) -> int:
+    """Where the layer is written, or else where the spec uses the included file that has it."""
+    scopes = list(row.scope.lineage())
+    return next(each.span.line for each in scopes if each.span.source is scopes[-1].span.source)
 
 
 def _miniature(axis: Slide, rank: int) -> Slide:
     """The same window on an input a few strides long, which leaves the same border over."""
     window = axis.window
-    steps = max((axis.size if axis.transposed else axis.output) - _POSITIONS * (1 + (rank == 1)), 0)
+    positions = 2 * _POSITIONS if rank == 1 else _POSITIONS
+    steps = max((axis.size if axis.transposed else axis.output) - positions, 0)
     if axis.transposed:
         steps = min(steps, (axis.output - 1) // window.stride)
         size = axis.size - steps

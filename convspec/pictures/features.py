@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from convspec.analysis.calculator.formula import slides
 from convspec.analysis.memory import peak_activation_bytes
 from convspec.backends.arrays import array_of
 from convspec.backends.numpy import Interpreter
 from convspec.diagnostics.wording import count, shape_text
-from convspec.graph import Graph, Node, ops
+from convspec.graph import Graph, Node
+from convspec.pictures.labels import layer_name
 from convspec.pictures.markup import Markup, tag
 from convspec.runtime.images import read_image
 from convspec.runtime.signature import Port
@@ -28,12 +30,15 @@ _SHADES = 64
 
 def filters(graph: Graph, weights: Weights) -> Markup | None:
     """The first convolution's kernels: in colour if it reads three channels, else of the first."""
-    kinds = ops.Conv, ops.ConvTranspose
-    found = ((node, node.op) for node in graph.live if isinstance(node.op, kinds))
-    node, op = next(found, (None, None))
-    if not node or not op:
+    first = next((node for node in graph.live if node.weight and slides(node)), None)
+    if not first or not first.weight:
         return None
-    kernels = np.nan_to_num(array_of(op.weight, weights)[:MOST_FILTERS]).astype(np.float64)
+    kernels = array_of(first.weight, weights)
+    if slides(first)[0].transposed:
+        # Its weight has the input channels first, and a filter is what makes one output channel.
+        grouped = kernels.reshape(first.shape[0] // kernels.shape[1], -1, *kernels.shape[1:])
+        kernels = grouped.swapaxes(1, 2).reshape(first.shape[0], -1, *kernels.shape[2:])
+    kernels = np.nan_to_num(kernels[:MOST_FILTERS]).astype(np.float64)
     if kernels.ndim == 5:
         kernels = kernels[:, :, kernels.shape[2] // 2]
     what = "in colour" if kernels.shape[1] == 3 else "first channel only"
@@ -43,8 +48,8 @@ def filters(graph: Graph, weights: Weights) -> Markup | None:
     largest = np.abs(kernels).max((1, 2, 3), keepdims=True)
     tiles = np.rint(127.5 + 127.5 * kernels / np.where(largest, largest, 1)).astype(np.uint8)
     sheet = Image.fromarray(_sheet(np.moveaxis(tiles, 1, -1), min(len(tiles), 16), 32))
-    caption = f"{len(tiles)} of {count(op.weight.shape[0], 'filter')}, {what}; grey is zero"
-    return _figure(f"Filters of {node.scope.path}", caption, sheet, "filters")
+    caption = f"{len(tiles)} of {count(first.shape[0], 'filter')}, {what}; grey is zero"
+    return _figure(f"Filters of {layer_name(first.scope.path)}", caption, sheet, "filters")
 
 
 def feature_maps(

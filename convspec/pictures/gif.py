@@ -25,7 +25,8 @@ def write_gif(scene: Scene, file: BinaryIO) -> None:
 
 
 def _images(scene: Scene) -> Iterator[Image.Image]:
-    zoom = 1 + (scene.width * scene.height * max(len(scene.frames), 4) <= _MOST_PIXELS_TO_DOUBLE)
+    pixels = scene.width * scene.height * max(len(scene.frames), 4)
+    zoom = 2 if pixels <= _MOST_PIXELS_TO_DOUBLE else 1
     size = round(scene.width * zoom), round(scene.height * zoom)
     canvas = _painted(Image.new("RGB", size, _colour("paper", "fill")), scene.still, zoom)
     # One palette serves every frame, and has room left for the colours that they add.
@@ -33,7 +34,7 @@ def _images(scene: Scene) -> Iterator[Image.Image]:
     if not scene.frames:
         yield canvas
     for frame in scene.frames:
-        yield _painted(_painted(canvas, frame.lasting, zoom).copy(), frame.passing, zoom)
+        yield _painted(_painted(canvas, frame.lasting, zoom).copy(), frame.fleeting, zoom)
 
 
 def _painted(image: Image.Image, shapes: list[Shape], zoom: int) -> Image.Image:

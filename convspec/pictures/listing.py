@@ -2,25 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 from convspec.diagnostics import Diagnostic, Source, Span
 from convspec.pictures.markup import Content, Markup, tag
+from convspec.pictures.provenance import Flag
 
 MOST_LINES = 2_000
 _LONGEST_LINE = 1_000
 
 
-def listing(source: Source, diagnostics: list[Diagnostic]) -> Markup:
+def listing(source: Source, diagnostics: list[Diagnostic], flags: list[Flag]) -> Markup:
     """Past the limit, only the lines with a diagnostic are shown."""
     notices: defaultdict[int, list[Markup]] = defaultdict(list)
     marks: defaultdict[int, list[Span]] = defaultdict(list)
     for each in diagnostics:
-        notices[each.span.line if each.span and each.span.source is source else 0].append(
-            notice(each)
-        )
+        places = [each.span, *(call.span for call in each.calls)]
+        line = next((span.line for span in places if span and span.source is source), 0)
+        notices[line].append(notice(each, source))
         for span in (label.span for label in each.labels) if each.labels else [each.span]:
             if span and span.source is source:
                 marks[span.line].append(span)
+    for text, span in flags:
+        if span:
+            words = "This report has ", tag("code", text), " in its place."
+            notices[span.line].append(tag("div", words, class_="notice override"))
     content: list[Content] = [notices[0]]
     lines = source.lines
     for number, text in enumerate(lines, 1):
@@ -34,11 +40,17 @@ def listing(source: Source, diagnostics: list[Diagnostic]) -> Markup:
     return tag("div", content, class_="listing")
 
 
-def notice(diagnostic: Diagnostic) -> Markup:
+def notice(diagnostic: Diagnostic, source: Source) -> Markup:
+    """A place outside `source`, in a file that it includes, is given with that file's name."""
+
+    def place(span: Span) -> str:
+        file = "" if span.source is source else f" of {Path(span.source.name).name}"
+        return f"line {span.line}{file}"
+
     notes = [label.text for label in diagnostic.labels if label.text]
-    notes += [
-        f"in block `{call.block}`, used at line {call.span.line}" for call in diagnostic.calls
-    ]
+    if diagnostic.span and diagnostic.span.source is not source:
+        notes.insert(0, f"at {place(diagnostic.span)}")
+    notes += [f"in block `{call.block}`, used at {place(call.span)}" for call in diagnostic.calls]
     footers = [("note", note) for note in notes] + diagnostic.footers
     return tag(
         "div",
@@ -66,4 +78,4 @@ def _marked(line: str, spans: list[Span]) -> Iterator[str]:
             yield text[done:start]
             yield tag("mark", text[start:stop] or " ")
             done = stop
-    yield text[done:] + "…" * (len(line) > _LONGEST_LINE)
+    yield text[done:] + ("…" if len(line) > _LONGEST_LINE else "")

@@ -1,7 +1,7 @@
 """A network as a notebook shows it: its diagram and its table, with no script."""
 
 from convspec.analysis.summary import Summary
-from convspec.analysis.summary_table import HEADERS, cells, totals
+from convspec.analysis.summary_table import HEADERS, MEANINGS, cells, totals
 from convspec.diagnostics.wording import count
 from convspec.graph import Graph
 from convspec.pictures.diagram import diagram
@@ -10,7 +10,7 @@ from convspec.pictures.markup import asset, tag
 MOST_ROWS = 200
 
 
-def notebook_html(graph: Graph) -> str:
+def notebook_html(graph: Graph, made_with: list[str]) -> str:
     summary = Summary(graph)
     rows = summary.rows()
     body = [
@@ -22,10 +22,11 @@ def notebook_html(graph: Graph) -> str:
         tag(
             "div",
             tag("style", asset("notebook.css")),
-            diagram(graph),
+            diagram(graph, made_with=made_with),
             tag("table", tag("thead", head), tag("tbody", body)),
             tag("p", f"and {count(more, 'more layer')}") if more > 0 else None,
             [tag("div", tag("b", label), " ", " ".join(text)) for label, *text in totals(summary)],
+            [tag("div", tag("b", name), " ", text) for name, text in MEANINGS.items()],
             class_="convspec-network",
         )
     )

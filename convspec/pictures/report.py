@@ -1,6 +1,6 @@
 """One HTML file about a network, which needs nothing else and works offline."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,12 +11,14 @@ from convspec.analysis.summary_table import totals
 from convspec.diagnostics import Diagnostic, Source, SpecError
 from convspec.diagnostics.wording import count, shape_text
 from convspec.graph import Graph, Node
-from convspec.pictures import charts
+from convspec.pictures import charts, labels
 from convspec.pictures.details import Details
 from convspec.pictures.diagram import diagram, overview
-from convspec.pictures.layer_table import Nested, layer_table, nested_rows
+from convspec.pictures.layer_table import Nested, column_meanings, layer_table, nested_rows
 from convspec.pictures.listing import listing, notice
 from convspec.pictures.markup import Content, Markup, asset, tag
+from convspec.pictures.provenance import Flag
+from convspec.pictures.units import Unit
 
 if TYPE_CHECKING:
     from convspec.support.arrays import Weights
@@ -32,8 +34,10 @@ def report(
     diagnostics: list[Diagnostic],
     weights: "Weights | None" = None,
     image: Path | None = None,
+    flags: Sequence[Flag] = (),
 ) -> str:
-    """A spec with errors is shown as far as the first; `checked` is None if it has no graph."""
+    """A spec with errors is shown as far as the first; `checked` is None if it has no graph.
+    `flags` are what the report was made with, besides the spec."""
     name = checked.graph.name if checked else Path(source.name).stem
     errors = sum(each.severity == "error" for each in diagnostics)
     tally = {"error": errors, "warning": len(diagnostics) - errors}
@@ -48,9 +52,14 @@ def report(
         tag("h1", name),
         badges or tag("span", "no errors or warnings", class_="badge"),
         tag("p", " ".join(description.split())) if description else None,
+        tag("p", "Made with ", [[tag("code", each.text), " "] for each in flags], id="made-with")
+        if flags
+        else None,
     )
     sections = list(_sections(checked, not errors, weights, image)) if checked else []
-    text = _section("source", f"Source: {Path(source.name).name}", listing(source, diagnostics))
+    text = _section(
+        "source", f"Source: {Path(source.name).name}", listing(source, diagnostics, list(flags))
+    )
     sections.insert(0 if errors else len(sections), text)
     head = tag(
         "head",
@@ -72,7 +81,8 @@ def _sections(
     if not graph.inputs:
         return
     summary = Summary(graph)
-    rows, left_out = nested_rows(summary)
+    faults = {each.layer for each in checked.diagnostics if each.severity == "error"}
+    rows, left_out = nested_rows(summary, faults)
     layers = [row for row in summary.layers if row.shape]
     size = tuple(each.value for each in next(iter(graph.inputs.values())).spatial)
     if sound:
@@ -81,19 +91,24 @@ def _sections(
         "diagram", "Diagram", tag("div", diagram(graph, standalone=False), class_="scrolls")
     )
     backdrop, maps, learned = _features(graph, rows, weights, image)
-    faults = {each.layer for each in checked.diagnostics if each.severity == "error"}
     buttons = [
         tag("button", text, data_open=state)
         for text, state in (("Open all", "true"), ("Fold all", "false"))
         if any(level for _, level in rows)
     ]
+    table = tag("div", layer_table(summary, rows, faults), class_="scrolls")
     yield _section(
         "layers",
         "Layers",
-        tag("p", "Choose a layer to see its arithmetic.", buttons, class_="tools"),
+        tag(
+            "p",
+            "Choose a layer, by a click or the arrow keys, to see its arithmetic. A heading sorts.",
+            buttons,
+            class_="tools",
+        ),
         tag(
             "div",
-            tag("div", layer_table(summary, rows, faults), class_="scrolls"),
+            tag("div", table, column_meanings()),
             tag("aside", id="detail", aria_live="polite"),
             class_="columns",
         ),
@@ -144,8 +159,7 @@ def _features(
     for unit in overview(graph)[:_MOST_IN_GALLERY]:
         if unit.layer and unit.output in maps:
             name = unit.scopes[-1].path
-            heading = tag("h3", unit.kind, " ", tag("small", unit.layer.path))
-            gallery.append(tag("div", heading, maps[unit.output], data_layer=name))
+            gallery.append(tag("div", _whose_output(unit), maps[unit.output], data_layer=name))
     note = tag(
         "p",
         (
@@ -156,8 +170,16 @@ def _features(
     return url, maps, [*section, note, tag("div", gallery, class_="gallery")]
 
 
+def _whose_output(unit: Unit) -> Markup:
+    """A box's maps are those of the last thing in it: its last copy, or the activation after."""
+    last_copy = [scope for scope in unit.scopes if scope.span == unit.scopes[0].span][-1]
+    name = labels.layer_name(last_copy.path)
+    kind, place = (unit.then[-1], f"after {name}") if unit.then else (unit.kind, name)
+    return tag("h3", kind, " ", tag("small", place))
+
+
 def _sizes(graph: Graph) -> Markup:
     try:
         return tag("pre", [[line, Markup("\n")] for line in sizes(graph).text().split("\n")])
     except SpecError as problem:
-        return notice(problem.diagnostics[0])
+        return notice(problem.diagnostics[0], graph.root.span.source)

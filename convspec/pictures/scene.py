@@ -34,9 +34,9 @@ Shape: TypeAlias = Rect | Line | Text
 
 
 class Frame(NamedTuple):
-    """`passing` shapes show in this frame only; `lasting` ones stay until the loop starts over."""
+    """`fleeting` shapes show in this frame only; `lasting` ones stay until the loop starts over."""
 
-    passing: list[Shape]
+    fleeting: list[Shape]
     lasting: list[Shape]
 
 
@@ -75,7 +75,7 @@ def to_svg(scene: Scene, styled: bool = True) -> Markup:
     content = [
         map(_element, scene.still),
         [shown(frame.lasting, index, count, "lasting") for index, frame in frames],
-        [shown(frame.passing, index, index + 1, "passing") for index, frame in frames],
+        [shown(frame.fleeting, index, index + 1, "fleeting") for index, frame in frames],
     ]
     return svg(scene.width, scene.height, scene.title, content, styled)
 

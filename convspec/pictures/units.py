@@ -1,43 +1,49 @@
-"""What a diagram shows as one box: a layer and the pointwise ones after it, a closed block, or a
-run of copies."""
+"""What a diagram shows as one box: a layer with the norms and activations after it, a closed block,
+or a run of copies. Links join the boxes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-from convspec.diagnostics.wording import per_axis_text, shape_text
-from convspec.graph import Node, Scope, ops
+from convspec.graph import Node, Scope
+from convspec.pictures import labels
 
 MOST_BOXES = 200
 _MOST_OPEN_COPIES = 4
-_POINTWISE = (
-    ops.Activation, ops.Affine, ops.BatchNorm, ops.ChannelScale, ops.Dropout, ops.GroupNorm,
-    ops.LayerNorm, ops.LocalResponseNorm, ops.PRelu,
-)  # fmt: skip
-_FAMILIES = {
-    "conv": (ops.Conv,),
-    "grow": (ops.ConvTranspose, ops.Resize, ops.PixelShuffle),
-    "pool": (ops.Pool, ops.AdaptivePool),
-    "dense": (ops.Linear, ops.Embedding),
-    "join": (ops.Elementwise, ops.Concat),
-}
+
+
+class Link(NamedTuple):
+    """What a box takes from another: its `output`, tensors from `inside` it, or only a `size`."""
+
+    source: "Unit"
+    takes: Literal["output", "inside", "size"]
 
 
 @dataclass(eq=False)
 class Unit:
-    """`output` is None at a fault. `scopes` is empty for a tensor that comes from outside."""
+    """`output` is None at a fault. `scopes` is empty for a tensor that enters or leaves."""
 
     kind: str
     family: str
     name: str
     output: Node | None
     scopes: list[Scope] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    #: Each tensor that it takes, and whether it reads the values or only the size.
+    reads: dict[Node, bool] = field(default_factory=dict)
+    links: dict[Link, list[Node]] = field(default_factory=dict)
     details: list[str] = field(default_factory=list)
     then: list[str] = field(default_factory=list)
     copies: int = 1
-    sources: "list[Unit]" = field(default_factory=list)
-    #: The names of the network's outputs that it gives.
+    #: Its place in the picture, which the box that continues it on the next row has too.
+    number: int = 0
+    #: The names of the network's outputs that its own output is.
     gives: list[str] = field(default_factory=list)
+
+    @property
+    def sources(self) -> "list[Unit]":
+        return list(dict.fromkeys(link.source for link in self.links))
 
     @property
     def is_closed(self) -> bool:
@@ -52,17 +58,26 @@ class Unit:
         return parent if whole else first
 
     @property
-    def spatial(self) -> list[int] | None:
-        return [size.value for size in self.output.spatial] if self.output else None
+    def spatial(self) -> tuple[int, ...] | None:
+        return self.output.spatial_shape if self.output else None
+
+    def take_in(self, other: "Unit") -> None:
+        self.nodes += other.nodes
+        self.output, self.gives = other.output, other.gives
+        for node, by_value in other.reads.items():
+            self.reads[node] = by_value or self.reads.get(node, False)
 
 
-def units(holder: Scope, depth: int, outputs: dict[str, Node]) -> list[Unit]:
-    """The boxes inside `holder`, with blocks closed at `depth`, as far as the first fault."""
-    found = _connected(holder, depth, outputs)
-    found = _merged(found, _absorb_pointwise)
+def units(holder: Scope, depth: int, leaving: Mapping[Node, list[str]]) -> list[Unit]:
+    """The boxes inside `holder`, with blocks closed at `depth`, as far as the first fault.
+    `leaving` has the tensors that go out of it, each with the names of where it goes."""
+    found = _linked(_boxes(holder, depth, leaving))
+    found = _merged(found, _absorb_follower)
     found = _merged(found, _absorb_copy)
     if len(found) > MOST_BOXES:
         found = _without_middle(found)
+    for number, unit in enumerate(found):
+        unit.number = number
     return found
 
 
@@ -83,93 +98,60 @@ def _visible(holder: Scope, depth: int) -> Iterator[Scope]:
             yield child
 
 
-def _connected(holder: Scope, depth: int, outputs: dict[str, Node]) -> list[Unit]:
-    entering: list[Unit] = []
-    owners: dict[Node, Unit] = {}
-
-    def owner(node: Node) -> Unit:
-        if node not in owners:
-            given = dict(zip(holder.inputs, holder.input_names, strict=False))
-            name = given.get(node, "input" if node in holder.inputs else node.scope.path)
-            owners[node] = Unit(name, "input", "", node)
-            entering.append(owners[node])
-        return owners[node]
-
-    for node in holder.inputs:
-        owner(node)
-    found = []
+def _boxes(holder: Scope, depth: int, leaving: Mapping[Node, list[str]]) -> list[Unit]:
+    """A box for each tensor that enters, for each visible layer, and for each tensor that leaves
+    without being the output of a box in the overview."""
+    layers = []
     for scope in _visible(holder, depth):
-        unit = _unit(scope, holder)
-        nodes = [node for inner in scope.walk() for node in inner.nodes]
-        owners |= dict.fromkeys(nodes, unit)
-        read = [source for node in nodes for source in node.operands] or scope.inputs
-        unit.sources = [each for each in dict.fromkeys(map(owner, read)) if each is not unit]
-        found.append(unit)
-        if not unit.output:
+        layers.append(_unit(scope, holder))
+        if not layers[-1].output:
             break
-    for name, node in outputs.items():
-        if node in owners:
-            owners[node].gives.append(name)
-    return entering + found
+    made = {node for unit in layers for node in unit.nodes}
+    read = [node for unit in layers for node in unit.reads if node not in made]
+    given = dict(zip(holder.inputs, holder.input_names, strict=False))
+    found = []
+    for node in dict.fromkeys([*holder.inputs, *read]):
+        name = given.get(node, "input" if node in holder.inputs else node.scope.path)
+        found.append(Unit(name, "fault" if node.broken else "input", "", node, nodes=[node]))
+    found += layers
+    by_output = {unit.output: unit for unit in reversed(found)}
+    for node, names in leaving.items():
+        if node in by_output and not holder.parent:
+            by_output[node].gives += names
+        elif node in made and not node.broken:
+            found += [Unit(f"→ {name}", "leaving", "", node, reads={node: True}) for name in names]
+    return found
 
 
 def _unit(scope: Scope, holder: Scope) -> Unit:
     name = scope.path.removeprefix(f"{holder.path}.") if holder.path else scope.path
     output = scope.output if is_sound(scope) else None
-    unit = Unit(scope.kind, _family(scope), name, output, [scope])
-    if scope.nodes:
-        op = scope.nodes[0].op
-        operands = len(scope.nodes[0].operands)
-        unit.details = _details(op) + [f"of {operands:,}"] * (operands > 2)
-        functions = [
-            node.op.function for node in scope.nodes if isinstance(node.op, ops.Activation)
-        ]
-        if isinstance(op, ops.Activation):
-            unit.kind = op.function
-        else:
-            unit.then += functions
-    elif len(copies := _only_copies(scope)) > 1 and copies[0].is_block:
-        unit.details = [f"{len(copies)} × {copies[0].kind}"]
-    shared = scope.sharer and scope.sharer.shares
-    if shared and (scope.children or any(node.op.parameters for node in scope.nodes)):
-        unit.details.append(f"shares {shared.path}")
+    nodes = [node for inner in scope.walk() for node in inner.nodes]
+    unit = Unit(labels.kind(scope), labels.family(scope), name, output, [scope], nodes)
+    unit.details, unit.then = labels.details(scope), labels.activations(scope)
+    unit.reads = {source: False for node in nodes for source in node.inputs}
+    unit.reads |= {source: True for node in nodes for source in node.operands}
     if not output:
         unit.family = "fault"
+        unit.reads = unit.reads or dict.fromkeys(scope.inputs, True)
     return unit
 
 
-def _family(scope: Scope) -> str:
-    """A block that pools or enlarges has the colour of the layer that does it."""
-    if scope.children:
-        inner = {
-            _family(each) for each in scope.children if each.nodes and "global" not in each.kind
-        }
-        return next((family for family in ("grow", "pool") if family in inner), "block")
-    op = scope.nodes[0].op if scope.nodes else None
-    return next((key for key, kinds in _FAMILIES.items() if isinstance(op, kinds)), "other")
-
-
-def _only_copies(scope: Scope) -> list[Scope]:
-    """The children, if all are copies of one written layer."""
-    if len(scope.children) == 1 and scope.children[0].is_copies:
-        scope = scope.children[0]
-    return scope.children if len({child.span for child in scope.children}) == 1 else []
-
-
-def _details(op: ops.Op) -> list[str]:
-    if not isinstance(op, ops.Windowed):
-        return []
-    kernel = shape_text(window.kernel for window in op.windows)
-    lines = [kernel if len(op.windows) > 1 else f"kernel {kernel}"]
-    for key in ("stride", "dilation"):
-        values = [getattr(window, key) for window in op.windows]
-        if max(values) > 1:
-            lines.append(f"{key} {per_axis_text(values)}")
-    if len(lines) > 1 and len(lines[0] + lines[1]) < 12:
-        lines[:2] = [f"{lines[0]}, {lines[1]}"]
-    if not isinstance(op, ops.Pool) and op.groups > 1:
-        lines.append("depthwise" if op.weight.shape[1] == 1 else f"{op.groups} groups")
-    return lines
+def _linked(found: list[Unit]) -> list[Unit]:
+    owners = {node: unit for unit in found for node in unit.nodes}
+    for unit in found:
+        unit.links = {}
+        fed_by = {owners[node] for node, by_value in unit.reads.items() if by_value}
+        for node, by_value in unit.reads.items():
+            source = owners[node]
+            if source is unit:
+                continue
+            if by_value:
+                link = Link(source, "output" if node is source.output else "inside")
+                unit.links.setdefault(link, []).append(node)
+            elif source not in fed_by:
+                unit.links.setdefault(Link(source, "size"), []).append(node)
+    return found
 
 
 def _merged(
@@ -182,29 +164,30 @@ def _merged(
             readers[source].add(unit)
     homes: dict[Unit, Unit] = {}
     for unit in found:
-        unit.sources = list(dict.fromkeys(homes[source] for source in unit.sources))
         homes[unit] = unit
-        if len(unit.sources) != 1 or not unit.output:
+        sources = {homes[source] for source in unit.sources}
+        if len(sources) != 1 or not unit.output or not unit.scopes:
             continue
-        source = unit.sources[0]
+        (source,) = sources
         if (
             source.scopes
             and not source.gives
             and absorb(source, unit, readers[source], readers[unit])
         ):
+            source.take_in(unit)
             source.scopes += unit.scopes
-            source.output, source.gives = unit.output, unit.gives
             homes[unit], readers[source] = source, readers[unit]
-    return [unit for unit in found if homes[unit] is unit]
+    return _linked([unit for unit in found if homes[unit] is unit])
 
 
-def _absorb_pointwise(source: Unit, unit: Unit, readers: set[Unit], _: set[Unit]) -> bool:
+def _absorb_follower(source: Unit, unit: Unit, readers: set[Unit], _: set[Unit]) -> bool:
+    """A norm or an activation is listed under the layer whose only reader it is."""
     nodes = unit.scopes[0].nodes
     if len(readers) > 1 or source.is_closed or not nodes:
         return False
-    if not isinstance(nodes[0].op, _POINTWISE):
+    if nodes[0].op.family not in ("activation", "normalization"):
         return False
-    source.then.append(unit.kind)
+    source.then += [unit.kind, *unit.then]
     return True
 
 
@@ -232,11 +215,7 @@ def _without_middle(found: list[Unit]) -> list[Unit]:
     kept = MOST_BOXES // 2
     middle = found[kept : 1 - kept]
     layers = sum(len(unit.scopes) for unit in middle)
-    folded = Unit(f"{layers:,} more layers", "more", "", middle[-1].output)
-    homes = dict.fromkeys(middle, folded)
-    folded.sources = [source for unit in middle for source in unit.sources]
-    found = [*found[:kept], folded, *found[1 - kept :]]
-    for unit in found:
-        sources = dict.fromkeys(homes.get(source, source) for source in unit.sources)
-        unit.sources = [source for source in sources if source is not unit]
-    return found
+    folded = Unit(f"{layers:,} more layers", "more", "", None)
+    for unit in middle:
+        folded.take_in(unit)
+    return _linked([*found[:kept], folded, *found[1 - kept :]])

@@ -74,10 +74,10 @@ def test_highlighted_cells_are_those_that_the_interpreter_reads(layer):
     inputs, outputs = sorted(map(corner, grid)), sorted(map(corner, styled(picture, "empty")))
     expected = reads(kind, size, options)
     assert (len(outputs), len(inputs)) == expected.shape
-    frames = zip(styled(picture, "passing"), styled(picture, "lasting"), strict=True)
-    for (passing, lasting), place, read in zip(frames, outputs, expected, strict=True):
-        assert corner(styled(passing, "window")[-1]) == place
-        taps = sorted(inputs.index(corner(each)) for each in styled(passing, "tap"))
+    frames = zip(styled(picture, "fleeting"), styled(picture, "lasting"), strict=True)
+    for (fleeting, lasting), place, read in zip(frames, outputs, expected, strict=True):
+        assert corner(styled(fleeting, "window")[-1]) == place
+        taps = sorted(inputs.index(corner(each)) for each in styled(fleeting, "tap"))
         assert taps == np.flatnonzero(read).tolist()
         if kind == "conv_transpose":
             assert "".join(lasting.itertext()) == str(read.sum())

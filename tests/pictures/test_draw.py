@@ -77,6 +77,47 @@ def test_a_run_is_cut_where_a_skip_leaves_it():
     assert arcs(svg) == 1
 
 
+def test_what_is_read_from_inside_a_folded_run_is_an_arc_with_its_name():
+    svg = example("wavenet").draw()
+    boxes = {label[1]: label for label in reversed(labels(svg))}
+    assert svg.count('class="inside line"') == 1
+    assert "← stack.*.skip" in boxes["add"]
+    assert "dilation 1 to 512" in boxes["gated ×20"]
+    # In the block, the skip convolution leads somewhere, and the dilation shows.
+    assert boxes["→ add (layer 2)"][0] == "128×4096" and boxes["→ output"][0] == "64×4096"
+    assert any("dilation 2" in label for label in labels(svg))
+
+
+BLOCK = {"pair": {"layers": [{"max_pool": {"name": "half", "kernel": 2}}, {"upsample": 2}]}}
+
+
+@pytest.mark.parametrize(
+    ("layers", "outputs", "taken"),
+    [
+        ([{"max_pool": {"name": "a", "repeat": 4, "kernel": 1}}, {"add": "a.*"}], None, "a.*"),
+        ([{"pair": {"name": "a"}}, {"relu": {"from": "a.half"}}], None, "a.half"),
+        ([{"pair": {"name": "a", "repeat": 2}}, {"relu": {"from": "a.1.half"}}], None, "a.1.half"),
+        ([{"pair": {"name": "a"}}], ["a", "a.half"], "a.half"),
+    ],
+)
+def test_a_tensor_from_inside_any_closed_box_is_named(layers, outputs, taken):
+    svg = network([1, 8], *layers, blocks=BLOCK, outputs=outputs).draw(depth=1)
+    assert svg.count('class="inside line"') == 1
+    assert any(f"← {taken}" in label for label in labels(svg))
+
+
+def test_a_size_that_is_borrowed_is_a_dotted_line():
+    svg = network([1, 9], {"max_pool": 2}, {"upsample": {"like": "input"}}).draw()
+    assert svg.count('class="size line"') == 1
+
+
+def test_a_diagram_says_what_overrode_its_spec():
+    net = example("unet", vars={"width": 8}, input=[1, 32, 32])
+    assert "made with --set width=8 --input 1x32x32" in net.draw()
+    assert "made with --set width=8" in net._repr_html_()
+    assert "made with" not in example("unet").draw()
+
+
 def test_an_activation_stays_apart_when_its_input_is_read_again():
     conv = {"conv": {"name": "c", "channels": 4, "kernel": 1}}
     svg = network([4, 8, 8], conv, "relu", {"add": "c"}).draw()

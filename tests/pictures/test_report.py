@@ -47,6 +47,78 @@ def test_a_layers_formula():
     assert "64×3×7×7 weights = 9,408" in text
     assert "at 112×112 positions = 118,013,952" in text
     assert "7×7 of the 224×224 input" in text
+    assert "n = input size, k = kernel s = stride, p = padding on each side" in text
+    assert "memory 3.06 MiB for its output" in text
+
+
+def test_the_stride_column_is_named_and_defined():
+    net = example("resnet18")
+    for text in (text_of(net.report()), text_of(net._repr_html_()), str(net.summary())):
+        assert re.search(r"field +total stride", text)
+        assert re.search(r"total stride ?:? the step between neighbouring outputs", text)
+
+
+def test_every_layer_that_ties_for_the_most_is_named():
+    text = text_of(example("resnet18").report())
+    assert "most: 2.36M, in each of layer4.0.conv2, layer4.1.conv1 and layer4.1.conv2" in text
+
+
+def test_a_report_says_how_it_was_made(convspec_cli, tmp_path):
+    def made(*arguments):
+        assert convspec_cli("report", *arguments, "-o", "out.html").status == 0
+        html = (tmp_path / "out.html").read_text("utf-8")
+        assert str(EXAMPLES) not in html
+        return text_of(html)
+
+    flags = "--set width=2 --input 3x32x32 --outputs stem --random-weights --seed 7"
+    text = made(EXAMPLES / "unet.yaml", *flags.split())
+    assert f"Made with {flags}" in text
+    assert "classes: 2} This report has --set width=2 in its place" in text
+    assert "W=256] This report has --input 3x32x32 in its place" in text
+    text = made(EXAMPLES / "digits.yaml", "--image", EXAMPLES / "digit.png")
+    assert "Made with --weights digits.safetensors --image digit.png" in text
+    assert "Made with" not in made(EXAMPLES / "digits.yaml")
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "conv: {name: slip, channels: 4, kernel: 3, strid: 2}",
+        "conv: {name: slip, channels: 4, kernel: 3, stride: 2, stride: 1}",
+        "down: {name: slip, stepp: 2}",
+    ],
+)
+def test_no_shape_is_shown_that_rests_on_a_guess(tmp_path, slip):
+    (tmp_path / "net.yaml").write_text(
+        "input: [3, 9, 9]\nblocks: {down: {args: {step: 1}, layers: [max_pool: $step]}}\n"
+        f"layers:\n  - relu\n  - {slip}\n  - relu\n"
+    )
+    html = convspec.load(tmp_path / "net.yaml", check=False).report()
+    assert re.findall('<tr[^>]* data-layer="(.*?)"', html) == ["0", "slip"]
+    assert re.findall('<tr class="fault" data-layer="(.*?)"', html) == ["slip"]
+    assert "3×9×9 → ? error[" in text_of(about(html, "slip"))
+    assert 'class="unit fault"' in html
+    assert "4×4" not in html
+
+
+def test_the_gallery_names_the_tensor_that_it_shows(tmp_path):
+    Image.new("L", (8, 8)).save(tmp_path / "black.png")
+    conv = {"conv": {"name": "conv1", "channels": 2, "kernel": 1}}
+    net = network([1, 8, 8], conv, "relu", {"max_pool": {"name": "run", "repeat": 2, "kernel": 1}})
+    html = net.report(image=tmp_path / "black.png", random_weights=True)
+    gallery = html.partition('class="gallery"')[2].partition("</section>")[0]
+    headings = [text_of(each) for each in re.findall("<h3>.*?</h3>", gallery)]
+    assert headings == ["input", "relu after conv1", "max_pool run.1"]
+
+
+def test_a_transposed_layer_has_a_filter_for_each_output_channel():
+    assert "64 of 512 filters" in example("dcgan").report(random_weights=True)
+    weight = np.zeros((4, 3, 1, 1), np.float32)
+    # With 2 groups, input 2 is the first of the second group, whose outputs are 3, 4 and 5.
+    weight[2, 1] = 1
+    layer = {"name": "up", "channels": 6, "kernel": 1, "groups": 2, "bias": False}
+    html = network([4, 2, 2], {"conv_transpose": layer}).report(weights={"up.weight": weight})
+    assert np.asarray(pictures(html)[0])[14, 14::29, 0].tolist() == [128] * 4 + [255, 128]
 
 
 def test_a_window_too_large_to_animate():

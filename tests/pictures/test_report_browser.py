@@ -4,6 +4,7 @@ import pytest
 
 import convspec
 from convspec.pictures.animation import save
+from convspec.pictures.diagram import overview
 from tests.browsers import chromium
 from tests.support import ZOO, example, network
 
@@ -27,6 +28,20 @@ COLLISIONS = """() => [...document.querySelectorAll("svg.convspec")].flatMap(svg
     if (outside || covered || crossed) found.push(`${svg.ariaLabel}: ${label.textContent}`);
   }
   return found;
+})"""
+
+# For each picture, the two boxes that each line outside the frames touches, and its style.
+LINES = """() => [...document.querySelectorAll("svg.convspec")].map(svg => {
+  const rows = [...svg.children].filter(g => !g.querySelector(".frame"));
+  return rows.flatMap(row => {
+    const places = [...row.querySelectorAll(".unit")].map(
+      box => [box, box.querySelector(".solid").getBBox()]);
+    const touched = ({x, y}) => places.filter(([, at]) =>
+      x > at.x - 9 && x < at.x + at.width + 9 && y > at.y - 9 && y < at.y + at.height + 9);
+    return [...row.querySelectorAll(".line")].map(line => [0, line.getTotalLength()].map(
+      along => touched(line.getPointAtLength(along)).map(([box]) => box.dataset.box).join()
+    ).concat(line.classList[0]));
+  });
 })"""
 
 
@@ -68,6 +83,32 @@ def test_no_label_in_the_zoo_is_overlapped(visit):
     assert visit("".join(pictures)).evaluate(COLLISIONS) == []
 
 
+def connections(graph, boxes):
+    """From the graph alone: each pair of boxes that a tensor passes between, and how."""
+    home = {node: index for index, box in enumerate(boxes) for node in box.nodes}
+    for reader in graph.nodes:
+        # An input's box stands for its normalisation too.
+        for tensor in reader.inputs if reader.scope.kind != "input" else ():
+            source, target = home[tensor], home[reader]
+            if source != target:
+                whole = "output" if tensor is boxes[source].output else "inside"
+                yield source, target, whole if tensor in reader.operands else "size"
+
+
+def test_every_connection_in_the_zoo_is_drawn_or_is_inside_a_box(visit):
+    cases = [(example(name), depth) for name in ZOO for depth in (None, 1, 9)]
+    page = visit("".join(net.draw(depth=depth) for net, depth in cases))
+    for (net, depth), lines in zip(cases, page.evaluate(LINES), strict=True):
+        boxes = overview(net.graph, depth)
+        styles = {"flow": "output", "skip": "output"}
+        drawn = {(int(start), int(end), styles.get(style, style)) for start, end, style in lines}
+        drawn = {each for each in drawn if boxes[each[1]].family != "leaving"}
+        wanted = set(connections(net.graph, boxes))
+        # A size needs no line of its own beside one for the values.
+        fed = {(source, target, "size") for source, target, takes in wanted if takes != "size"}
+        assert drawn == wanted - fed, (net.name, depth)
+
+
 def test_overlaps_would_be_seen(visit):
     swollen = "<style>svg.convspec text { font-size: 18px }</style>"
     assert visit(example("lenet5").draw() + swollen).evaluate(COLLISIONS)
@@ -93,7 +134,7 @@ def test_choosing_from_the_table_the_diagram_and_a_chart(visit):
     page.click('tr[data-layer="3"]')
     assert "floor((112 + 2×1 − 3) / 2) + 1 = 56" in page.inner_text("#detail")
     assert "max_pool" in page.inner_text(".listing .chosen")
-    window = "document.querySelector('#detail .passing:nth-last-of-type(2)')"
+    window = "document.querySelector('#detail .fleeting:nth-last-of-type(2)')"
     page.wait_for_function(f"() => getComputedStyle({window}).visibility === 'hidden'")
     page.evaluate("document.querySelector('#detail svg.convspec').setCurrentTime(4)")
     page.wait_for_function(f"() => getComputedStyle({window}).visibility === 'visible'")
@@ -102,6 +143,56 @@ def test_choosing_from_the_table_the_diagram_and_a_chart(visit):
     assert page.locator("tr.chosen:visible").get_attribute("data-layer") == "layer1.1.conv2"
     page.click('#costs [data-layer="fc"]')
     assert "1000×2048 weights + 1000 biases = 2,049,000" in page.inner_text("#detail")
+
+
+def test_sorting_finds_the_costliest_layers(visit):
+    net = example("resnet18")
+    page, layers = visit(net.report()), net.summary().layers
+    tree = shown_rows(page)
+    page.click("th >> text=params")
+    assert shown_rows(page) == [row.name for row in sorted(layers, key=lambda row: -row.params)]
+    assert page.inner_text("tbody tr:visible .choose >> nth=0") == "layer4.0.conv2"
+    page.click("th >> text=MACs")
+    page.click("th >> text=MACs")
+    assert shown_rows(page) == [row.name for row in sorted(layers, key=lambda row: row.macs)]
+    page.click("th >> text=MACs")
+    assert shown_rows(page) == tree
+    page.click("th >> text=memory")
+    page.click('#diagram [data-layer="layer3"] .kind')
+    assert shown_rows(page) == tree
+
+
+def test_arrow_keys_choose_and_fold(visit):
+    page = visit(example("resnet18").report())
+    page.click("text=Fold all")
+    page.click('tr[data-layer="3"] >> text=max_pool')
+    steps = [("Down", "layer1"), ("Right", "layer1"), ("Down", "layer1.0"), ("Left", "layer1")]
+    for key, chosen in [*steps, ("Left", "layer1"), ("Down", "layer2"), ("Up", "layer1")]:
+        page.keyboard.press(f"Arrow{key}")
+        assert page.inner_text("#detail h3").split()[0] == chosen
+
+
+def test_headers_and_names_stay_in_view_as_the_table_scrolls(visit):
+    page = visit(example("resnet18").report())
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.click("text=Open all")
+    table = page.locator("#layers .scrolls")
+    assert table.evaluate("each => (each.scrollTo(150, 500), each.scrollLeft * each.scrollTop)")
+    edge = table.bounding_box()
+    assert page.locator("th >> nth=4").bounding_box()["y"] == pytest.approx(edge["y"], abs=1)
+    assert page.locator("td >> nth=0").bounding_box()["x"] == pytest.approx(edge["x"], abs=1)
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_a_report_fits_the_window_and_its_bars_can_be_hit(visit, name):
+    page = visit(example(name).report())
+    narrowest = "Math.min(...[...document.querySelectorAll('.bars span')].map(b => b.offsetWidth))"
+    for width in (390, 1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate(narrowest) >= 4
+    costs = "[...document.querySelectorAll('#costs .chart')]"
+    assert page.evaluate(f"{costs}.every(chart => chart.scrollWidth <= chart.clientWidth)")
 
 
 def test_a_broken_spec_opens_at_its_fault(visit):
@@ -159,7 +250,7 @@ def test_an_animation_shows_each_frame_in_turn(visit, tmp_path):
       const svg = document.querySelector("svg");
       svg.pauseAnimations();
       svg.setCurrentTime(time);
-      return [".passing", ".lasting"].map(role => [...svg.querySelectorAll(role)].flatMap(
+      return [".fleeting", ".lasting"].map(role => [...svg.querySelectorAll(role)].flatMap(
         (each, index) => getComputedStyle(each).visibility === "visible" ? [index] : []));
     }"""
     for frame in range(11):

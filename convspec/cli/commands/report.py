@@ -14,5 +14,5 @@ def run(args: Namespace) -> int:
     network = arguments.load(args, check=False)
     console.report(network.diagnostics)
     network.report(args.output, image=args.image, **arguments.weights_of(args))
-    console.say(f"wrote {args.output}" + ", as far as the first error" * (not network.ok))
+    console.say(f"wrote {args.output}{'' if network.ok else ', as far as the first error'}")
     return int(not network.ok)

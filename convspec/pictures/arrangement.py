@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from convspec.pictures.boxes import LINE, Box, Scale
 from convspec.pictures.markup import Markup, joined, path
-from convspec.pictures.units import Unit
+from convspec.pictures.units import Link, Unit
 
 MOST_COLUMNS = 12
 _GUTTER, _FORK, _TRACK, _LANE_GAP = 10, 30, 12, 16
@@ -21,6 +21,12 @@ class Drawing(NamedTuple):
     width: float
     height: float
     content: Markup
+
+
+class _Edge(NamedTuple):
+    source: Unit
+    target: Unit
+    takes: str
 
 
 def columns_of(units: list[Unit]) -> dict[Unit, int]:
@@ -35,23 +41,33 @@ def rows(units: list[Unit], scale: Scale) -> list[Drawing]:
     columns = columns_of(units)
     count = max(columns.values(), default=0) + 1
     reach = dict(columns)
+    # A box that starts a row stands for an output, and not for what is inside the box before.
+    uncut: set[int] = set()
     for unit in units:
-        for source in unit.sources:
+        for source, takes in unit.links:
             reach[source] = max(reach[source], columns[unit])
+            if takes == "inside":
+                uncut.update(range(columns[source] + 1, columns[unit] + 1))
     passing = [
         [unit for unit in units if columns[unit] < cut <= reach[unit]] for cut in range(count)
     ]
-    cuts = [cut for cut in range(count) if len(passing[cut]) == 1]
+    cuts = [cut for cut in range(count) if len(passing[cut]) == 1 and cut not in uncut]
     # Where one row has to be long, as under a U-Net's skips, short ones beside it save nothing.
     longest = max(stop - start for start, stop in pairwise([0, *cuts, count]))
     most = MOST_COLUMNS if longest < MOST_COLUMNS else longest + MOST_COLUMNS // 2
     drawings, start = [], 0
     while units and start < count:
-        stop = _next_cut(start, count, cuts, most - bool(start))
-        again = {each: Unit("continued", "again", "", each.output) for each in passing[start]}
+        stop = _next_cut(start, count, cuts, most - 1 if start else most)
+        again = {
+            each: Unit("continued", "again", "", each.output, number=each.number)
+            for each in passing[start]
+        }
         inside = [unit for unit in units if start <= columns[unit] < stop]
         for unit in inside:
-            unit.sources = [again.get(source, source) for source in unit.sources]
+            unit.links = {
+                Link(again.get(source, source), takes): nodes
+                for (source, takes), nodes in unit.links.items()
+            }
         drawings.append(_Row([*again.values(), *inside], scale).drawing())
         start = stop
     return drawings
@@ -71,10 +87,12 @@ class _Row:
     def __init__(self, units: list[Unit], scale: Scale) -> None:
         self.boxes = {unit: Box(unit, scale) for unit in units}
         self.column = columns_of(units)
-        self.edges = [(source, unit) for unit in units for source in unit.sources]
+        self.edges = [_Edge(source, unit, takes) for unit in units for source, takes in unit.links]
         self.lane = self._lanes()
         self.taken = {(self.column[unit], self.lane[unit]) for unit in units}
-        self.arcs = {edge for edge in self.edges if self._passes_a_box(*edge)}
+        self.arcs = {
+            edge for edge in self.edges if edge.takes == "inside" or self._passes_a_box(edge)
+        }
         self.track = self._tracks()
         self.width = self._place_columns()
         self.height = self._place_lanes()
@@ -91,15 +109,16 @@ class _Row:
             lanes[unit] = lane
         return lanes
 
-    def _passes_a_box(self, source: Unit, target: Unit) -> bool:
-        between = range(self.column[source] + 1, self.column[target])
-        return any((column, self.lane[source]) in self.taken for column in between)
+    def _passes_a_box(self, edge: _Edge) -> bool:
+        between = range(self.column[edge.source] + 1, self.column[edge.target])
+        return any((column, self.lane[edge.source]) in self.taken for column in between)
 
     def _tracks(self) -> dict[Unit, int]:
         """How high each source's arcs run. Shorter ones are lower, so that they nest."""
         spans: dict[Unit, range] = {}
-        for source, target in self.edges:
-            if (source, target) in self.arcs:
+        for edge in self.edges:
+            if edge in self.arcs:
+                source, target, _ = edge
                 span = range(self.column[source], self.column[target])
                 spans[source] = max(span, spans.get(source, span), key=len)
         heights: Counter[tuple[int, int]] = Counter()
@@ -116,7 +135,7 @@ class _Row:
         self.widths, self.gutters = [0.0] * count, [0] + [_GUTTER] * (count - 1)
         for unit, box in self.boxes.items():
             self.widths[self.column[unit]] = max(self.widths[self.column[unit]], box.room)
-        for source, target in self.edges:
+        for source, target, _ in self.edges:
             if self.lane[source] != self.lane[target]:
                 self.gutters[self.column[target]] = _FORK
         self.rights = list(accumulate(map(sum, zip(self.gutters, self.widths, strict=True))))
@@ -132,7 +151,8 @@ class _Row:
         bottom = float(-_LANE_GAP)
         for lane, boxes in sorted(lanes.items()):
             tracks = max(self.track.get(box.unit, 0) for box in boxes)
-            roof = self.roofs[lane] = bottom + _LANE_GAP + (tracks + 0.5) * _TRACK * bool(tracks)
+            headroom = (tracks + 0.5) * _TRACK if tracks else 0
+            roof = self.roofs[lane] = bottom + _LANE_GAP + headroom
             tallest = max(box.height for box in boxes)
             for box in boxes:
                 box.y, box.label_top = roof + tallest / 2, roof + tallest + 6
@@ -143,7 +163,7 @@ class _Row:
     def _centre_trunk(self) -> None:
         """Before a fork and after a join, a lone box lies midway between the branches."""
         sharing = Counter(self.column.values())
-        long = [(a, b) for a, b in self.edges if self.column[b] - self.column[a] > 1]
+        long = [(a, b) for a, b, _ in self.edges if self.column[b] - self.column[a] > 1]
         passed = {column for a, b in long for column in range(self.column[a], self.column[b])}
         if self.arcs:
             return
@@ -154,28 +174,27 @@ class _Row:
                 box.y, box.label_top = box.y + shift, box.label_top + shift
 
     def drawing(self) -> Drawing:
-        lines = [self._line(*edge) for edge in self.edges]
+        lines = [self._line(edge) for edge in self.edges]
         content = joined([lines, [box.draw() for box in self.boxes.values()]])
         return Drawing(self.width, self.height, content)
 
-    def _line(self, source: Unit, target: Unit) -> list[Markup]:
+    def _line(self, edge: _Edge) -> list[Markup]:
+        source, target, takes = edge
         start, end, column = self.boxes[source], self.boxes[target], self.column[target]
-        style, level = "flow", start.y
+        style = {"output": "skip" if edge in self.arcs else "flow"}.get(takes, takes)
+        level = start.y
         steps: list[str | float] = ["M", start.right + 2, start.y]
-        if (source, target) in self.arcs:
-            style, level = (
-                "skip",
-                self.roofs[self.lane[source]] - (self.track[source] + 0.5) * _TRACK,
-            )
+        if edge in self.arcs:
+            level = self.roofs[self.lane[source]] - (self.track[source] + 0.5) * _TRACK
             x = start.x + start.deep / 2 + 3
-            bend = self.rights[self.column[source]] + _GUTTER
+            bend = self.rights[self.column[source]] + _GUTTER / 2
             steps = ["M", x, start.top - 2, "Q", x, level, bend, level]
             if self.lane[source] == self.lane[target]:
                 x, y = end.x + end.deep / 2 - 3, end.top - 2
-                bend = self.rights[column] - self.widths[column] - _GUTTER
+                bend = max(self.rights[column] - self.widths[column] - _GUTTER, bend)
                 steps += ["H", bend, "Q", x, level, x, y - 6]
-                head = path("M", x, y, "l -3.5 -7 h 7 z", class_="skip head")
-                return [path(*steps, class_="skip line"), head]
+                head = path("M", x, y, "l -3.5 -7 h 7 z", class_=f"{style} head")
+                return [path(*steps, class_=f"{style} line"), head]
         if level != end.y:
             left = self.rights[column - 1]
             right = left + self.gutters[column]
