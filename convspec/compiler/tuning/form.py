@@ -46,8 +46,29 @@ class Method(NamedTuple):
     schedule: Schedule = None
 
 
-def _lower_portably(emit: Emitter, node: Node, inputs: list[Grid], weights: Weights) -> Grid:
+class Request(NamedTuple):
+    """A node to lower. An input is a name on rows, a list in slices, and otherwise a `Grid`."""
+
+    emit: Emitter
+    node: Node
+    inputs: list[Any]
+    weights: Weights
+
+    def lower_reshaped(self, names: list[str], reshape: Callable[[int], tuple[int, ...]]) -> str:
+        """The portable lowering of a pointwise node, on tensors that are stored in another shape.
+        `reshape` gives that shape from a tensor's channels."""
+
+        def reshaped(node: Node) -> Node:
+            shape = reshape(node.shape[0])
+            return replace(node, dims=tuple(map(Size, shape)), shape=shape)
+
+        stand_in = replace(reshaped(self.node), inputs=tuple(map(reshaped, self.node.inputs)))
+        return lower_node(stand_in, names, self.weights, self.emit)
+
+
+def _lower_portably(request: Request) -> Grid:
     """A `like` input whose size is known is not read, so it needs no name."""
+    emit, node, inputs, weights = request
     names = [grid.part((0, 0)) for grid in inputs] + [""] * (len(node.inputs) - len(inputs))
     return Grid.image(lower_node(node, names, weights, emit))
 
@@ -57,8 +78,8 @@ class Form(NamedTuple):
     reads: Layout = None
     writes: Layout = None
     work: Work = Work()
-    #: Takes and gives a name for a tensor on rows, a list for one in slices, and else a `Grid`.
-    lower: Callable[[Emitter, Node, list[Any], Weights], Any] = _lower_portably
+    #: Emits the nodes, and gives the result in the same way as an input is given.
+    lower: Callable[[Request], Any] = _lower_portably
     #: Winograd's products for one tile. Rounding error grows with them.
     points: int = 1
     #: The bytes of constants that it adds to the file.
@@ -70,28 +91,11 @@ class Form(NamedTuple):
     def key(self) -> str:
         return repr((self.method, self.reads))
 
-    def apply(self, emit: Emitter, node: Node, inputs: list[Any], weights: Weights) -> Any:
+    def apply(self, request: Request) -> Any:
         """As `lower`, but a plain tensor is just its name."""
-        values = inputs if self.reads else [Grid.image(name) for name in inputs]
-        result = self.lower(emit, node, values, weights)
+        inputs = request.inputs if self.reads else list(map(Grid.image, request.inputs))
+        result = self.lower(request._replace(inputs=inputs))
         return result if self.writes else result.part((0, 0))
 
 
 PORTABLE = Form(Method("portable"), adds_work=True)
-
-
-def lower_reshaped(
-    emit: Emitter,
-    node: Node,
-    names: list[str],
-    weights: Weights,
-    reshape: Callable[[tuple[int, ...]], tuple[int, ...]],
-) -> str:
-    """The portable lowering of a pointwise node, on tensors that are stored in another shape."""
-
-    def reshaped(each: Node) -> Node:
-        shape = reshape(each.shape)
-        return replace(each, dims=tuple(map(Size, shape)), shape=shape)
-
-    stand_in = replace(reshaped(node), inputs=tuple(map(reshaped, node.inputs)))
-    return lower_node(stand_in, names, weights, emit)

@@ -6,7 +6,7 @@ from convspec.backends.onnx.model import Model, finish
 from convspec.compiler.options import Options
 from convspec.compiler.portable import emitter_for
 from convspec.compiler.tuning.conversion import convert
-from convspec.compiler.tuning.form import Form, Layout, Method
+from convspec.compiler.tuning.form import Form, Layout, Method, Request
 from convspec.compiler.tuning.geometry import tensors_read
 from convspec.compiler.tuning.search.planner import Plan, Planner
 from convspec.graph import Node
@@ -65,7 +65,8 @@ def build(planner: Planner, plan: Plan, options: Options) -> Built:
     for site, form in plan:
         emit.layer = site.node.scope.path
         inputs = [in_layout(each, form.reads) for each in tensors_read(site.node)]
-        tensors[site.gives] = {form.writes: form.apply(emit, site.node, inputs, planner.weights)}
+        result = form.apply(Request(emit, site.node, inputs, planner.weights))
+        tensors[site.gives] = {form.writes: result}
         record(Computing.of(site.workload, form))
     for node in graph.outputs.values():
         emit.layer = node.scope.path

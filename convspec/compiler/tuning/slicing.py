@@ -7,11 +7,9 @@ The slices are independent branches until they are joined, so the runtime finish
 from functools import partial
 from typing import Any
 
-from convspec.backends.onnx.emitter import Emitter
-from convspec.compiler.tuning.form import Form, Sliced
+from convspec.compiler.tuning.form import Form, Request, Sliced
 from convspec.compiler.tuning.work import IN_CACHE, Work
 from convspec.graph import Node
-from convspec.support.arrays import Weights
 
 _MOST_SLICES = 8
 _CACHE_BYTES = 2**24
@@ -32,5 +30,6 @@ def sliced(form: Form, slices: int) -> Form:
     return form._replace(reads=reads, writes=writes, work=work, lower=lower)
 
 
-def _lower(form: Form, emit: Emitter, node: Node, inputs: list[Any], weights: Weights) -> list[Any]:
-    return [form.apply(emit, node, list(each), weights) for each in zip(*inputs, strict=True)]
+def _lower(form: Form, request: Request) -> list[Any]:
+    slices = zip(*request.inputs, strict=True)
+    return [form.apply(request._replace(inputs=list(each))) for each in slices]

@@ -42,9 +42,8 @@ class Winograd(NamedTuple):
         return self.tile + self.taps - 1
 
     @property
-    def is_useful(self) -> bool:
-        """Whether it saves multiplications, at a bearable rounding error."""
-        return self.products < self.tile * self.taps and self.products <= len(_POINTS) + 1
+    def is_stable(self) -> bool:
+        return self.products <= len(_POINTS) + 1
 
     @property
     def points(self) -> tuple[float, ...]:

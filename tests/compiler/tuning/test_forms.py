@@ -24,7 +24,7 @@ FIRES = [
         (f"Winograd {tile} on rows", [32, 13, 18], [conv()])
         for tile in ("2×2", "4×4", "5×4", "5×5", "6×6")
     ),
-    *((f"Winograd {tile}", [32, 47], [conv(kernel=5)]) for tile in "234"),
+    *((f"Winograd {tile}", [32, 47], [conv(kernel=9)]) for tile in "234"),
     *((f"Winograd {tile}", [32, 6, 9, 7], [conv()]) for tile in ("4×1×1", "2×2×1", "4×4×1")),
     ("Winograd 4×2", [32, 13, 18], [conv(kernel=5)]),
     ("Winograd 3", [32, 99], [conv(dilation=16, padding="causal")]),

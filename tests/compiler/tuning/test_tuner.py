@@ -9,6 +9,7 @@ from convspec.compiler.tuning.report import form_name
 from convspec.compiler.tuning.search import cache, racing, rounds
 from convspec.compiler.tuning.search.planner import Planner
 from convspec.compiler.tuning.transforms import Winograd
+from convspec.diagnostics import error
 from tests.compiler.tuning.support import conv, patches
 from tests.support import network
 
@@ -122,8 +123,8 @@ def test_a_rewritten_model_keeps_its_weights_in_float16(winograd_wins, tmp_path)
     assert "Conv" not in {node.op_type for node in model.graph.node if "input" in node.input}
     kernels = [each for each in model.graph.initializer if each.dims == [64, 64, 3, 3]]
     assert [each.data_type for each in kernels] == [onnx.TensorProto.FLOAT16] * 2
-    error = NET.verify(random_weights=True, onnx=tmp_path / "m.onnx").differences["output"]
-    assert 2.5e-5 < error < 2e-3
+    rounding = NET.verify(random_weights=True, onnx=tmp_path / "m.onnx").differences["output"]
+    assert 2.5e-5 < rounding < 2e-3
 
 
 def test_a_fault_in_the_tuners_own_lowering_is_caught(winograd_wins, tmp_path, monkeypatch):
@@ -133,6 +134,17 @@ def test_a_fault_in_the_tuners_own_lowering_is_caught(winograd_wins, tmp_path, m
     net = network([64, 12, 12], LAYER, {"add": "input"})
     assert tune(tmp_path, net).gain == 1
     assert net.verify(random_weights=True, onnx=tmp_path / "m.onnx").differences["output"] < 1e-4
+
+
+def test_a_plan_that_the_runtime_refuses_is_passed_over(winograd_wins, tmp_path, monkeypatch):
+    def refusing_rows(model, **options):
+        if any(node.op_type == "Gather" for node in model.proto.graph.node):
+            raise error("bad-model", "onnxruntime cannot load the model")
+        return loading(model, **options)
+
+    loading = racing.engine_for
+    monkeypatch.setattr(racing, "engine_for", refusing_rows)
+    assert set(tune(tmp_path).choices.values()) == {"direct"}
 
 
 def test_the_usable_cores_are_part_of_the_cache_key(winograd_wins, tmp_path, monkeypatch):

@@ -115,12 +115,9 @@ class Rows(NamedTuple):
         """Reshapes values that are in this order to rows, and adds the bias to all but the rows
         of zeros."""
         if bias:
-            x = emit("Add", emit.reshape(x, -1, self.block, channels), self.mask(emit, bias))
+            block = emit("Pad", emit("Expand", bias, [self.block - 1, 1]), [0, 0, 1, 0])
+            x = emit("Add", emit.reshape(x, -1, self.block, channels), block)
         return emit.reshape(x, -1, self.length, channels)
-
-    def mask(self, emit: Emitter, row: str) -> str:
-        """One block: copies of this row, and then zeros."""
-        return emit("Pad", emit("Expand", row, [self.block - 1, 1]), [0, 0, 1, 0])
 
 
 def tiled(tilings: Sequence[Tiling], sizes: Sequence[int]) -> Rows:

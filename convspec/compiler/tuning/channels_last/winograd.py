@@ -6,12 +6,10 @@ A long 1-D kernel takes the same steps, with Fourier's points.
 from collections.abc import Iterator
 from functools import partial, reduce
 from math import prod
-from typing import Any
 
 import numpy as np
 
 from convspec.arithmetic.formula import ceil_div
-from convspec.backends.onnx.emitter import Emitter
 from convspec.compiler.tuning.channels_last.products import (
     Matrices,
     Multiply,
@@ -21,12 +19,11 @@ from convspec.compiler.tuning.channels_last.products import (
 )
 from convspec.compiler.tuning.channels_last.rows import Level, Rows, Tiling, tiled
 from convspec.compiler.tuning.filters import Filters
-from convspec.compiler.tuning.form import Form, Method, Schedule
+from convspec.compiler.tuning.form import Form, Method, Request, Schedule
 from convspec.compiler.tuning.geometry import convolution_of
 from convspec.compiler.tuning.transforms import Transforms, Winograd, fourier
 from convspec.compiler.tuning.work import IN_CACHE, Work
 from convspec.graph import Node, ops
-from convspec.support.arrays import Weights
 
 _TILES: dict[int, list[tuple[int, ...]]] = {
     1: [(2,), (4,), (6,)],
@@ -100,7 +97,7 @@ def _algorithms(kernel: tuple[int, ...]) -> Iterator[tuple[Method, list[Transfor
     }
     for tile in sorted(tiles):
         axes = list(map(Winograd, tile, kernel))
-        if max(tile) > 1 and all(each.is_useful or each.taps == 1 for each in axes):
+        if max(tile) > 1 and all(each.is_stable for each in axes):
             points = prod(each.products for each in axes)
             yield Method("Winograd", tile), [each.transforms for each in axes], points
     if len(kernel) == 1 and kernel[0] in _LONG_KERNELS:
@@ -114,11 +111,9 @@ def _lower(
     reads: Rows,
     multiply: Multiply,
     strips: int,
-    emit: Emitter,
-    node: Node,
-    inputs: list[Any],
-    weights: Weights,
+    request: Request,
 ) -> str:
+    emit, node, inputs, weights = request
     op, sizes, outputs = convolution_of(node), node.inputs[0].shape[1:], node.shape[1:]
     filters, writes = Filters(emit, node, weights), tiled(tilings, outputs)
     into = reduce(np.kron, [each.into for each in axes])

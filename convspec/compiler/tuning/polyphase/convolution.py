@@ -7,9 +7,8 @@ from math import prod
 
 import numpy as np
 
-from convspec.backends.onnx.emitter import Emitter
 from convspec.compiler.tuning.filters import Filters
-from convspec.compiler.tuning.form import Form, Method
+from convspec.compiler.tuning.form import Form, Method, Request
 from convspec.compiler.tuning.geometry import convolution_of
 from convspec.compiler.tuning.polyphase import direct
 from convspec.compiler.tuning.polyphase.direct import AxisForm, Read
@@ -23,11 +22,10 @@ from convspec.compiler.tuning.polyphase.grid import (
 )
 from convspec.compiler.tuning.polyphase.phases import MOST_PHASES, Split, canonical, is_usable
 from convspec.compiler.tuning.polyphase.sums import Addend, lines_of, work_of_stages
-from convspec.compiler.tuning.polyphase.winograd import winograd
+from convspec.compiler.tuning.polyphase.winograd import algorithm_for, winograd
 from convspec.compiler.tuning.transforms import Winograd
 from convspec.compiler.tuning.work import Work
 from convspec.graph import Node, ops
-from convspec.support.arrays import Weights
 
 #: By rank. A tile of 1 is direct. The last axis is split least, since long lines run fastest.
 _TILES: dict[int, list[tuple[int, ...]]] = {
@@ -54,31 +52,23 @@ def forms(node: Node, splits: tuple[Split, ...]) -> Iterator[Form]:
         return
     axes = [(window.at(line.size), line, output) for window, line, output in axes]
     yield from _form(Method("direct"), node, splits, [direct.forward(*axis) for axis in axes])
-    for tile in _useful_tiles(op):
+    for algorithms in _algorithms(op):
         parts = [
-            winograd(*axis, size) if size > 1 else direct.forward(*axis)
-            for axis, size in zip(axes, tile, strict=True)
+            winograd(*axis, each) if each else direct.forward(*axis)
+            for axis, each in zip(axes, algorithms, strict=True)
         ]
-        points = prod(
-            Winograd(size, window.kernel).products
-            for size, window in zip(tile, op.windows, strict=True)
-            if size > 1
-        )
+        tile = tuple(each.tile if each else 1 for each in algorithms)
+        points = prod(each.products for each in algorithms if each)
         yield from _form(Method("Winograd", tile), node, splits, parts, points)
 
 
-def _useful_tiles(op: ops.Conv) -> list[tuple[int, ...]]:
+def _algorithms(op: ops.Conv) -> list[tuple[Winograd | None, ...]]:
+    """For each tile that saves multiplications, each axis's algorithm, or None for direct."""
     channels = (op.weight.shape[0] // op.groups, op.weight.shape[1])
     if any(each % _BLOCK or each < _LEAST_CHANNELS for each in channels):
         return []
-    tiles = (
-        tuple(
-            size if window.stride == 1 and Winograd(size, window.kernel).is_useful else 1
-            for size, window in zip(tile, op.windows, strict=True)
-        )
-        for tile in _TILES[len(op.windows)]
-    )
-    return [tile for tile in dict.fromkeys(tiles) if max(tile) > 1]
+    by_tile = (tuple(map(algorithm_for, op.windows, tile)) for tile in _TILES[len(op.windows)])
+    return list(filter(any, dict.fromkeys(by_tile)))
 
 
 def _form(
@@ -111,14 +101,8 @@ def _work(node: Node, axes: list[AxisForm]) -> Work:
     return work.plus(work_of_stages([axis.after for axis in axes], order[::-1], node.shape[0]))
 
 
-def _lower(
-    method: Method,
-    axes: list[AxisForm],
-    emit: Emitter,
-    node: Node,
-    inputs: list[Grid],
-    weights: Weights,
-) -> Grid:
+def _lower(method: Method, axes: list[AxisForm], request: Request) -> Grid:
+    emit, node, inputs, weights = request
     op, rank = convolution_of(node), len(axes)
     filters = Filters(emit, node, weights)
     sums = Sums(emit, node.inputs[0].shape[0], rank)

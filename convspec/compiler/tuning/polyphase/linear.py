@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from convspec.arithmetic.formula import ceil_div
 from convspec.backends.arrays import filters_of
 from convspec.backends.onnx.emitter import Emitter
-from convspec.compiler.tuning.form import Form, Method
+from convspec.compiler.tuning.form import Form, Method, Request
 from convspec.compiler.tuning.polyphase.grid import Grid
 from convspec.compiler.tuning.work import Work
 from convspec.graph import Node, ops
@@ -25,7 +25,8 @@ def forms(node: Node) -> Iterator[Form]:
         yield Form(Method("linear"), work=work, lower=_lower)
 
 
-def _lower(emit: Emitter, node: Node, inputs: list[Grid], weights: Weights) -> Grid:
+def _lower(request: Request) -> Grid:
+    emit, node, inputs, weights = request
     op, (features,), (outputs,) = node.op, node.inputs[0].shape, node.shape
     assert isinstance(op, ops.Linear)
     x = emit.transpose(emit.reshape(inputs[0].part((0, 0)), 1, 1, -1, features), 0, 3, 1, 2)

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-from convspec.backends.onnx.emitter import Emitter
-from convspec.compiler.tuning.form import Form, Method, lower_reshaped
+from convspec.compiler.tuning.form import Form, Method, Request
 from convspec.compiler.tuning.polyphase.grid import Grid, Index, Sums
 from convspec.compiler.tuning.polyphase.phases import Split, canonical, count_parts
 from convspec.compiler.tuning.work import Work
 from convspec.graph import Node, ops
-from convspec.support.arrays import Weights
 
 #: A part always has two axes. The ops of other families may have a setting for each axis.
 _ANY_RANK = ("activation", "normalization", "join")
@@ -23,24 +21,32 @@ def forms(node: Node, splits: tuple[Split, ...]) -> Iterator[Form]:
         yield Form(Method("copy"), layout, layout, work, _after_a_copy)
     if layout and node.is_pointwise and (len(splits) == 2 or op.family in _ANY_RANK):
         is_sum = isinstance(op, ops.Elementwise) and op.operation == "add"
-        broadcasts = any(each.shape != node.shape for each in node.inputs)
-        lower = _added if is_sum and not broadcasts else _on_each_part
-        yield Form(Method("pointwise"), layout, layout, Work(nodes=parts), lower, adds_work=True)
+        is_sum = is_sum and all(each.shape == node.shape for each in node.inputs)
+        if is_sum and any(isinstance(each.op, ops.ConvTranspose) for each in node.inputs):
+            # It is free: the transposed convolution's products accumulate onto the other operand.
+            yield Form(Method("pointwise"), layout, layout, Work(), _added)
+        else:
+            lower = _added if is_sum else _on_each_part
+            yield Form(
+                Method("pointwise"), layout, layout, Work(nodes=parts), lower, adds_work=True
+            )
 
 
-def _on_each_part(emit: Emitter, node: Node, inputs: list[Grid], weights: Weights) -> Grid:
+def _on_each_part(request: Request) -> Grid:
+    _, node, inputs, _ = request
     splits = inputs[0].splits
 
     def part(index: Index) -> str:
         *_, height, width = 1, *map(Split.length, splits, index, node.shape[1:])
         names = [grid.part(index) for grid in inputs]
-        return lower_reshaped(emit, node, names, weights, lambda shape: (shape[0], height, width))
+        return request.lower_reshaped(names, lambda channels: (channels, height, width))
 
     return Grid.of(splits, part)
 
 
-def _added(emit: Emitter, node: Node, inputs: list[Grid], weights: Weights) -> Grid:
+def _added(request: Request) -> Grid:
     """Each Add needs a Conv to merge into: a convolution's product, or else a copy."""
+    emit, node, inputs, _ = request
     sums = Sums(emit, node.shape[0], 2)
 
     def part(index: Index) -> str:
@@ -54,7 +60,7 @@ def _added(emit: Emitter, node: Node, inputs: list[Grid], weights: Weights) -> G
     return Grid.of(inputs[0].splits, part)
 
 
-def _after_a_copy(emit: Emitter, node: Node, inputs: list[Grid], weights: Weights) -> Grid:
-    (source,), sums = inputs, Sums(emit, node.shape[0], 2)
+def _after_a_copy(request: Request) -> Grid:
+    (source,), sums = request.inputs, Sums(request.emit, request.node.shape[0], 2)
     copied = Grid.of(source.splits, lambda index: sums.scaled(source.part(index), 1))
-    return _on_each_part(emit, node, [copied], weights)
+    return _on_each_part(request._replace(inputs=[copied]))

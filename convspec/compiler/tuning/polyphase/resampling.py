@@ -5,15 +5,13 @@ from functools import cache, partial, reduce
 from math import gcd, prod
 
 from convspec.arithmetic.window import Window, crop_start
-from convspec.backends.onnx.emitter import Emitter
-from convspec.compiler.tuning.form import Form, Method
+from convspec.compiler.tuning.form import Form, Method, Request
 from convspec.compiler.tuning.geometry import repeat_factors, stay_inside
 from convspec.compiler.tuning.polyphase.grid import Grid, Parts, Sums
 from convspec.compiler.tuning.polyphase.phases import Split, canonical, is_usable
 from convspec.compiler.tuning.polyphase.sums import Line, Stage, lines_of, remapping
 from convspec.compiler.tuning.work import Work
 from convspec.graph import Node, ops
-from convspec.support.arrays import Weights
 
 _LONGEST_POOL = 4
 
@@ -42,14 +40,12 @@ def _upsampling(
         for (phases, copies), factor in zip(splits, factors, strict=True)
     )
     if is_usable(writes, outputs):
-        lower = partial(_repeated, writes)
-        yield Form(Method("repeat"), canonical(splits), canonical(writes), Work(), lower)
-
-
-def _repeated(
-    writes: tuple[Split, ...], emit: Emitter, node: Node, inputs: list[Grid], weights: Weights
-) -> Grid:
-    return Grid(writes, inputs[0].part)
+        yield Form(
+            Method("repeat"),
+            canonical(splits),
+            canonical(writes),
+            lower=lambda request: Grid(writes, request.inputs[0].part),
+        )
 
 
 def _pooling(
@@ -90,14 +86,8 @@ def _pooling(
     yield Form(Method("pool"), reads, canonical(writes), work, partial(_pool, stages, writes))
 
 
-def _pool(
-    stages: list[list[Stage] | Window],
-    writes: tuple[Split, ...],
-    emit: Emitter,
-    node: Node,
-    inputs: list[Grid],
-    weights: Weights,
-) -> Grid:
+def _pool(stages: list[list[Stage] | Window], writes: tuple[Split, ...], request: Request) -> Grid:
+    emit, node, inputs, _ = request
     sums = Sums(emit, node.shape[0], len(stages))
     larger = cache(partial(_larger, sums))
 

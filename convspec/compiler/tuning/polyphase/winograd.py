@@ -2,11 +2,15 @@
 
 The points p and -p share most of their sums, which are arranged so that each can overwrite one of
 its operands.
+
+A kernel that is too long for F(m, r) is cut into pieces of m taps. The pieces fall on neighbouring
+tiles, so U becomes a short convolution over V.
 """
 
 from functools import lru_cache
 from math import gcd, lcm
 
+from convspec.arithmetic.formula import ceil_div
 from convspec.arithmetic.window import Window
 from convspec.compiler.tuning.polyphase.direct import AxisForm, Product, Read
 from convspec.compiler.tuning.polyphase.phases import MOST_PHASES, Split
@@ -14,16 +18,29 @@ from convspec.compiler.tuning.polyphase.sums import Addend, Line, Stage, Sum
 from convspec.compiler.tuning.transforms import Winograd
 
 
+def algorithm_for(window: Window, tile: int) -> Winograd | None:
+    """For the whole kernel or for pieces, whichever needs fewer products, if either saves any."""
+
+    def products(each: Winograd) -> int:
+        return each.products * ceil_div(window.kernel, each.taps)
+
+    both = Winograd(tile, window.kernel), Winograd(tile, min(tile, window.kernel))
+    best = min((each for each in both if each.is_stable), key=products)
+    return best if window.stride == 1 and products(best) < tile * window.kernel else None
+
+
 @lru_cache(maxsize=4096)
-def winograd(window: Window, source: Line, output: int, tile: int) -> AxisForm | None:
+def winograd(window: Window, source: Line, output: int, algorithm: Winograd) -> AxisForm | None:
     """A tile's outputs are `dilation` apart. If that shares no factor with the tile, they fall on
     different phases; otherwise each remainder of the dilation gets tiles of its own."""
-    dilation = window.dilation
+    (tile, piece), dilation = algorithm, window.dilation
     interleaved = dilation if source.unrolled or gcd(tile, dilation) > 1 else 1
     period = output if source.unrolled else lcm(source.split.phases, tile * interleaved)
     if period > output or (period > MOST_PHASES and not source.unrolled):
         return None
-    tiling = _Tiler(window, source, Line(output, Split(period), source.unrolled), tile)
+    if piece < window.kernel and (source.unrolled or piece * dilation % period):
+        return None
+    tiling = _Tiler(window, source, Line(output, Split(period), source.unrolled), algorithm)
     for origin in range(period):
         if origin % (tile * interleaved) < interleaved:
             tiling.add_tiles(origin)
@@ -33,9 +50,9 @@ def winograd(window: Window, source: Line, output: int, tile: int) -> AxisForm |
 class _Tiler:
     """Collects the input sums and the products of each set of tiles, and then the output sums."""
 
-    def __init__(self, window: Window, source: Line, target: Line, tile: int) -> None:
-        self.window, self.source, self.target, self.tile = window, source, target, tile
-        self.algorithm = Winograd(tile, window.kernel)
+    def __init__(self, window: Window, source: Line, target: Line, algorithm: Winograd) -> None:
+        self.window, self.source, self.target, self.algorithm = window, source, target, algorithm
+        self.tile, self.piece = algorithm
         self.points = self.algorithm.points
         self.pairs = [point for point in self.points if point > 0 and -point in self.points]
         self.before = Stage(source.lengths)
@@ -53,11 +70,15 @@ class _Tiler:
         ]
         lead = places[-1][1]
         count = lead + max(lengths[phase] - shift for _, shift, phase in places)
-        inputs = self._inputs(origin - lead * period - window.before, count)
+        starts = range(0, window.kernel, self.piece)
+        gap = self.piece * window.dilation // period
+        first = origin - lead * period - window.before
+        inputs = self._inputs(first, count + (len(starts) - 1) * gap)
         products = {}
         for point, (value, factor) in inputs.items():
             if not self.before.is_zero(value):
-                taps = ((0, self._filter(point, factor)),)
+                filters = enumerate(self._filter(point, factor, start) for start in starts)
+                taps = tuple((index * gap, mix) for index, mix in filters if any(mix))
                 products[point] = len(self.products)
                 self.products.append(
                     Product((Read(len(self.before.results), taps),), count, point == 1)
@@ -89,12 +110,13 @@ class _Tiler:
             point: inputs.get(point) or (stage.add(weighted(point)), 1.0) for point in self.points
         }
 
-    def _filter(self, point: float, factor: float) -> tuple[float, ...]:
+    def _filter(self, point: float, factor: float, start: int) -> tuple[float, ...]:
         """U as a weighted sum of the kernel's taps. That of -p is scaled by -2, which lets `form`
         get the pair's sum and difference with each overwriting an operand."""
         if -point in self.pairs:
             factor *= -2
-        return tuple(factor * weight for weight in self.algorithm.tap_weights(point))
+        powers = [factor * weight for weight in self.algorithm.tap_weights(point)]
+        return tuple(([0.0] * start + powers + [0.0] * self.window.kernel)[: self.window.kernel])
 
     def form(self) -> AxisForm | None:
         after = Stage([product.length for product in self.products], owns_inputs=True)

@@ -124,10 +124,11 @@ def _medians(samples: Iterable[tuple[_Key, float]]) -> dict[_Key, float]:
 
 
 def seconds_per_mac(threads: int | None) -> float:
-    """At the best that onnxruntime does here: a mid-sized convolution in its blocked layout."""
+    """At the best that onnxruntime does here: a mid-sized convolution in its blocked layout.
+    It runs for longer than another session's idle threads spin."""
     emit, shape = Emitter(), (1, 256, 24, 24)
     kernel = (256, 256, 3, 3)
     result = emit("Conv", "x", np.full(kernel, 1e-3, np.float32), pads=[1, 1, 1, 1])
     model = assemble(emit, [tensor_info("x", shape)], [tensor_info(result, shape)], {})
-    times = run_times(engine_for(model, threads=threads), {"x": np.ones(shape, np.float32)}, 0.05)
+    times = run_times(engine_for(model, threads=threads), {"x": np.ones(shape, np.float32)}, 0.15)
     return min(times) / (prod(kernel) * prod(shape[2:]))

@@ -12,6 +12,7 @@ from convspec.compiler.tuning.lowering import Built, build
 from convspec.compiler.tuning.search.planner import Plan, Planner, plan_key
 from convspec.compiler.tuning.search.prices import PriceList, seconds_per_mac
 from convspec.compiler.tuning.search.racing import Racetrack, Trial
+from convspec.diagnostics import SpecError
 from convspec.runtime.comparing import TOLERANCE, difference
 from convspec.support.arrays import Array
 from convspec.support.progress import progress_bar
@@ -62,7 +63,11 @@ class PlanSearch:
                 candidate = self._untried(factor * _BOLDER)
             if not candidate:
                 continue
-            trial = self._run(*candidate)
+            try:
+                trial = self._run(*candidate)
+            except SpecError:
+                # onnxruntime's own rewrites can break a valid model, and there are other plans.
+                continue
             if error_between(trial.outputs, self.portable.outputs) > MOST_ERROR:
                 self.prices.most_points = max(1, *(form.points - 1 for _, form in candidate[0]))
             elif self.track.is_faster(trial, best):
@@ -89,8 +94,8 @@ class PlanSearch:
         return None
 
     def _run(self, plan: Plan, built: Built) -> Trial:
+        self.tried.add(plan_key(plan))
         trial = self.track.trial(built.model, built.causes)
         times = [trial.by_cause.get(index, 0) for index in range(len(built.actions))]
         self.prices.learn(plan, zip(built.actions, times, strict=True))
-        self.tried.add(plan_key(plan))
         return trial
