@@ -15,6 +15,7 @@ TABLES = {
     for each in (
         models.headline,
         models.zoo,
+        tools.tuning,
         tools.commands,
         tools.reference,
         tools.depth,

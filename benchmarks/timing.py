@@ -1,12 +1,13 @@
 """Timing calls in turns, and whole processes."""
 
-import os
 import subprocess
 import sys
 import time
 from statistics import median
 
-THREADS = len(os.sched_getaffinity(0))
+from convspec.support.machine import default_threads
+
+THREADS = default_threads()
 #: Runs a command, and prints its seconds and peak MiB. A child starts with its parent's peak, so
 #: the parent has to be this small.
 _MEASURE = """

@@ -59,22 +59,6 @@ def commands(folder, only):
         yield title, _figures(*ours), _figures(*theirs), f"{theirs[0] / ours[0]:.1f}"
     for title, script in _FLOORS.items():
         yield f"floor: importing {title}", _figures(*process("-c", script)), "", ""
-    for name, shape in (("resnet50", "3x224x224"), ("unet", "3x256x256")):
-        save_file(random_weights(networks.load(name).graph), weights)
-        tune = (
-            "compile",
-            networks.EXAMPLES / f"{name}.yaml",
-            "--input",
-            shape,
-            "--weights",
-            weights,
-            "--target",
-            "cpu",
-            "-o",
-            model,
-        )
-        yield f"tuning {name}", _figures(*_convspec(*tune, runs=1)), "", ""
-        yield f"tuning {name}, from the cache", _figures(*_convspec(*tune, runs=3)), "", ""
     report = _convspec("report", networks.EXAMPLES / "densenet121.yaml", "-o", folder / "r.html")
     yield (
         f"`report` DenseNet-121, {(folder / 'r.html').stat().st_size / 1e6:.2f} MB",
@@ -82,6 +66,17 @@ def commands(folder, only):
         "",
         "",
     )
+
+
+def tuning(folder, only):
+    yield "network", "tuning", "from the cache"
+    weights, model = folder / "w.safetensors", folder / "m.onnx"
+    for name, shape in (("resnet50", "3x224x224"), ("unet", "3x256x256")):
+        if not only or name in only:
+            save_file(random_weights(networks.load(name).graph), weights)
+            options = "--input", shape, "--weights", weights, "--target", "cpu", "-o", model
+            tune = "compile", networks.EXAMPLES / f"{name}.yaml", *options
+            yield name, *(_figures(*_convspec(*tune, runs=runs)) for runs in (1, 3))
 
 
 def reference(folder, only):
