@@ -22,6 +22,12 @@ from tests.support import EXAMPLES, ZOO, errors_of, example, network, relative_e
 LIGHTER = {
     "vgg16": {"vars": {"widths": [8] * 5}},
     **{name: {"vars": {"width": 4}} for name in ("unet", "unet_valid", "unet3d")},
+    "cbam": {"input": "3x64x64", "vars": {"width": 16}},
+    "convnext_v2": {"input": "3x64x64", "vars": {"width": 8}},
+    "deeplab_v3_plus": {"input": "3x33x33", "vars": {"width": 16}},
+    "detector": {"input": "3xH=64xW=64", "vars": {"width": 4}},
+    "hifigan": {"input": "80xT=4", "vars": {"width": 32}},
+    "unet_resnet18": {"input": "3x64x64"},
     **{
         name: {"input": "3x64x64"}
         for name in (

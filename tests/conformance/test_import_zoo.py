@@ -8,8 +8,11 @@ from tests.support import ZOO, example
 # The costliest are declared smaller. Their axes stay dynamic, and their weights are the same.
 INPUTS = {
     "convnext_tiny": "3x64x64",
+    "deeplab_v3_plus": "3xH=65xW=65",
+    "detector": "3xH=64xW=96",
     "unet": "3xH=32xW=48",
     "unet3d": "1xD=8xH=8xW=16",
+    "unet_resnet18": "3xH=64xW=64",
     "unet_valid": "1xH=188xW=188",
 }
 

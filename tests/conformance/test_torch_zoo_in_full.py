@@ -10,10 +10,15 @@ from tests.backends.torch_support import assert_trains_and_compiles, largest_err
 from tests.support import ZOO, example
 
 _SMALLER_INPUT = {
+    "cbam": "3x96x96",
     "convnext_tiny": "3x64x64",
+    "convnext_v2": "3x64x64",
+    "deeplab_v3_plus": "3x65x65",
     "densenet121": "3x96x96",
+    "detector": "3x96x128",
     "detector_backbone": "3x96x128",
     "efficientnet_b0": "3x96x96",
+    "hifigan": "80x8",
     "mobilenet_v2": "3x96x96",
     "mobilenet_v3": "3x96x96",
     "repvgg": "3x96x96",
@@ -21,6 +26,7 @@ _SMALLER_INPUT = {
     "resnet50": "3x96x96",
     "unet": "3x32x48",
     "unet3d": "1x8x16x16",
+    "unet_resnet18": "3x64x96",
     "unet_valid": "1x188x188",
     "vgg16": "3x32x32",
 }
