@@ -9,7 +9,7 @@ from convspec.analysis import sizes
 from convspec.arithmetic.rule import describe
 from convspec.arithmetic.size import Condition, Size
 from convspec.diagnostics import Diagnostic
-from convspec.diagnostics.wording import choices, count, quoted, shape_text
+from convspec.diagnostics.wording import choices, count, listing, quoted, shape_text
 from convspec.graph import Graph, Node, Parameter, ops
 from convspec.weights.naming import WRAPPER, Namer, Tensors
 from convspec.weights.tensors import fits
@@ -143,6 +143,10 @@ def _help_for_extras(namer: Namer, unexpected: list[str]) -> str:
     layers = {name.rpartition(".")[0] for name in namer.shapes}
     if all(name.removesuffix(".bias") in layers for name in unexpected):
         return "if these layers were trained with a bias, give them `bias: true`"
+    ours = {name.partition(".")[0] for name in namer.shapes}
+    larger = {name.partition(".")[0] for name in unexpected if name.endswith(".weight")} & ours
+    if larger:
+        return f"its network has more layers in {_names(sorted(larger))} than this spec has"
     globs = _globs(unexpected, namer.shapes)
     return f"if they play no part in the result, {how_to_state('ignore', *globs)}"
 
@@ -162,7 +166,7 @@ def _globs_matching(name: str) -> list[str]:
 
 
 def _names(names: Iterable[str]) -> str:
-    return choices(names, "and", most=12)
+    return listing(quoted(name, 120) for name in names)
 
 
 def misshapen(

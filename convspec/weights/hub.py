@@ -15,6 +15,11 @@ from convspec.support import extras
 _ADDRESS = re.compile(
     r"hf://(?P<repository>[\w.-]+/[\w.-]+)(@(?P<revision>refs/pr/\d+|[^/]+))?(/(?P<file>.*))?"
 )
+_PAGE = re.compile(
+    r"(huggingface|hf)\.co/(?P<repository>[\w.-]+/[\w.-]+)"
+    r"(/(blob|resolve)/(?P<revision>[^/]+)/(?P<file>[^?]+))?"
+)
+_SUFFIXES = (".safetensors", ".npz", ".pt", ".pth", ".tar", ".bin", ".ckpt")
 #: What the Hub's libraries call their weights, in the order tried. An index lists shards.
 _WEIGHTS_FILES = (
     "model.safetensors",
@@ -46,6 +51,14 @@ def address_of(source: object) -> Address | None:
         raise error("bad-weights", f"{source} is not the address of a model", help)
     revision = match["revision"] and unquote(match["revision"])
     return Address(match["repository"], revision, match["file"] or None)
+
+
+def address_meant_by(text: str) -> Address | None:
+    """The address for the URL of a model's page, or for a bare `OWNER/REPO`."""
+    if page := _PAGE.search(text):
+        return Address(page["repository"], page["revision"], page["file"])
+    is_bare = re.fullmatch(r"[\w-]+/[\w.-]+", text) and not Path(text).parent.exists()
+    return Address(text) if is_bare and not text.endswith(_SUFFIXES) else None
 
 
 def fetch(address: Address, file: str) -> Path | None:

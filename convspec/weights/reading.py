@@ -37,6 +37,10 @@ def read(source: Any) -> Any:
         return source
     address = hub.address_of(source)
     path = hub.fetch_weights(address) if address else Path(source)
+    if not os.path.exists(path):
+        meant = hub.address_meant_by(os.fspath(source))
+        help = meant and f"for a model on the Hugging Face Hub, write `{meant}`"
+        raise error("bad-weights", f"there is no weights file {source}", help)
     if not path.name.endswith(_INDEX) or not path.is_file():
         return _read_file(path)
     tensors: dict[str, Any] = {}

@@ -123,3 +123,7 @@ def test_an_arg_with_a_new_options_name_keeps_its_meaning(arg):
     blocks = {"wide": {"args": {arg: 1}, "layers": [{"linear": f"${arg}"}, "relu"]}}
     net = network([4], {"wide": {arg: 7, "repeat": 2}}, blocks=blocks)
     assert net.graph.params == 5 * 7 + 8 * 7
+
+
+def test_copies_cannot_share_with_themselves():
+    assert errors_of(aspp, parallel=True, share="br")[0].code == "share-mismatch"

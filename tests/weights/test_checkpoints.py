@@ -323,3 +323,25 @@ def test_a_constant_that_the_spec_states_needs_no_file():
     )
     assert gives(lambda x: 3 * x, None, net)
     assert gives(lambda x: 5 * x, {"c": torch.tensor(5.0)}, net)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("timm/resnet18.a1_in1k", "hf://timm/resnet18.a1_in1k"),
+        ("https://huggingface.co/me/net/blob/v2/a/w.pth", "hf://me/net@v2/a/w.pth"),
+        ("runs/best.pth", None),
+    ],
+)
+def test_a_models_name_or_page_is_turned_into_its_address(typed, meant):
+    (error,) = errors_of(NET.check, weights=typed)
+    assert error.help == (meant and f"for a model on the Hugging Face Hub, write `{meant}`")
+
+
+def test_the_layers_of_a_deeper_network_are_not_offered_for_ignoring():
+    def stack(depth):
+        return network([2], {"linear": {"name": "stack", "features": 2, "repeat": depth}})
+
+    said = complaint(stack(3).to_torch().state_dict(), stack(2))
+    assert "more layers in `stack`" in said
+    assert "ignore" not in said

@@ -53,7 +53,7 @@ def sources(
 def shared(frame: Frame, item: Item, path: str) -> Scope:
     ((tensor, scope, *_),) = find(frame, item, "share", path)
     known(tensor)
-    if scope is None or scope.kind == "input":
+    if scope is None or scope.kind == "input" or (scope.is_copies and not scope.children):
         raise error("share-mismatch", f"{quoted(path)} has no weights to share", option="share")
     return scope.children[-1] if scope.is_copies else scope
 
