@@ -13,7 +13,7 @@ from convspec.language.tree import fold
 from convspec.lsp.cursor import Cursor, cursor_at
 from convspec.lsp.draft import Draft
 from convspec.lsp.grammar import Expected
-from convspec.lsp.names import layer_at, layers_in_sight, variables_in_sight
+from convspec.lsp.names import layer_at, layers_to_name, variables_in_sight
 from convspec.lsp.text import Edit
 
 TRIGGERS = ["$", ".", "{", "["]
@@ -115,7 +115,7 @@ def _layers(cursor: Cursor, holder: str) -> Iterator[Offer]:
         found = layer_at(cursor, holder)
         names = found.parts() if found else {}
     else:
-        in_sight = reversed(layers_in_sight(cursor).items())
+        in_sight = reversed(layers_to_name(cursor).items())
         names = {name: layer for name, layer in in_sight if not name.isdigit()}
     for name, layer in names.items():
         yield Offer(name, Icon.Reference, shape_text(layer.tensor.shape) if layer.tensor else None)

@@ -1,11 +1,12 @@
-"""Go to definition: of a block, an arg, a var or a layer."""
+"""Go to definition: of an include, a block, an arg, a var or a layer."""
 
 from lsprotocol import types
 
 from convspec.diagnostics import Span
-from convspec.lsp.cursor import Cursor, cursor_at, entry_at
+from convspec.language.tree import fold
+from convspec.lsp.cursor import Cursor, cursor_at
 from convspec.lsp.draft import Draft
-from convspec.lsp.names import meaning_at
+from convspec.lsp.names import arg_span, meaning_at
 
 
 def definition(draft: Draft, position: types.Position) -> types.Location | None:
@@ -19,6 +20,9 @@ def definition(draft: Draft, position: types.Position) -> types.Location | None:
 
 
 def _block_or_arg(cursor: Cursor) -> Span | None:
+    if cursor.section == "include" and len(cursor.keys) > 1 and cursor.draft.checked:
+        included = cursor.draft.checked.written.blocks.get(fold(cursor.keys[1].text))
+        return included.span if included else None
     item = cursor.items[-1] if cursor.items else None
     if not item or not item.block:
         return None
@@ -26,6 +30,5 @@ def _block_or_arg(cursor: Cursor) -> Span | None:
         return item.block.span
     for name, given in item.options.items():
         if cursor.word.span == given.key.span:
-            entry = entry_at(cursor.draft.tree, "blocks", item.block.name, "args", name)
-            return entry[0].span if entry else item.block.span
+            return arg_span(item.block, name)
     return None

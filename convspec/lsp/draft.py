@@ -32,8 +32,14 @@ class Draft:
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
-        """Those of `convspec check`."""
-        return self._as_written.diagnostics
+        """Those of `convspec check`. A file of blocks for others to include is no network, so
+        it is not asked for an input and layers."""
+        outcome = self._as_written
+        if isinstance(outcome, Checked):
+            keys = outcome.document.entries.keys()
+            if "blocks" in keys and not keys & {"input", "inputs", "layers"}:
+                return [each for each in outcome.diagnostics if each.span != outcome.document.start]
+        return outcome.diagnostics
 
     @cached_property
     def tree(self) -> Tree | None:

@@ -37,7 +37,8 @@ def quick_fixes(draft: Draft, chosen: types.Range) -> list[types.CodeAction]:
 def _fixes(draft: Draft, diagnostic: Diagnostic) -> Iterator[tuple[str, list[Edit]]]:
     for repair in diagnostic.repairs:
         if repair.inputs and (edits := _new_inputs(draft, repair.inputs)):
-            yield f"use an input of {repair.text}", edits
+            is_shape = repair.text[0].isdigit()
+            yield f"use an input of {repair.text}" if is_shape else repair.text, edits
         elif edits := _new_spec(draft, repair):
             yield repair.text, edits
     if edit := _respelling(draft, diagnostic):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from convspec.language import fields
 from convspec.language.expansion.blocks import Block
 from convspec.language.fields import Schema
-from convspec.language.models import Placement
+from convspec.language.models import Ending, Placement
+from convspec.language.nested import mapping_schema
 from convspec.language.schema import schema
 from convspec.language.tree import Scalar, Tree, fold
 from convspec.lsp.cursor import Cursor
@@ -95,8 +96,13 @@ def _forms(given: Schema) -> Iterator[Schema]:
 def _block_schema(block: Block) -> Schema:
     args = {name: {"description": _about_arg(default)} for name, default in block.args.items()}
     common = {key: {"$ref": f"#/$defs/{key}-option"} for key in Placement.readers()}
-    about = f"A block with the args {', '.join(f'`{name}`' for name in args)}."
-    return {"description": about if args else "A block.", "properties": args | common}
+    ending = mapping_schema(Ending)["properties"] if block.is_spec else {}
+    about = "An included spec" if block.is_spec else "A block"
+    if args:
+        about += f", with the args {', '.join(f'`{name}`' for name in args)}"
+    # An arg keeps its meaning if it has the name of another option.
+    others = {key: each for key, each in (ending | common).items() if key not in args}
+    return {"description": f"{about}.", "properties": args | others}
 
 
 def _about_arg(default: Tree | None) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from convspec.diagnostics import Span
 from convspec.graph import Node, Scope
+from convspec.language.expansion.blocks import Block
 from convspec.language.expansion.items import Item
 from convspec.language.expressions import UNKNOWN
 from convspec.language.tree import Scalar
@@ -68,9 +69,25 @@ def layers_in_sight(cursor: Cursor) -> dict[str, NamedLayer]:
         names["input"] = names["previous"] = NamedLayer(here.key.span, [])
 
 
+def layers_to_name(cursor: Cursor) -> dict[str, NamedLayer]:
+    """Those in sight, except under `until`, which names a layer of the included spec."""
+    item = cursor.items[-1] if cursor.items else None
+    if item and item.block and item.until and item.until.span == cursor.word.span:
+        return {name: each for inner in item.block.items for name, each in _names_of(inner).items()}
+    return layers_in_sight(cursor)
+
+
+def arg_span(block: Block, name: str) -> Span:
+    """Where it is declared, in this file or in an included one."""
+    own_name = block.name.rpartition(".")[2]
+    path = ("vars", name) if block.is_spec else ("blocks", own_name, "args", name)
+    entry = entry_at(block.home.tree, *path)
+    return entry[0].span if entry else block.span
+
+
 def layer_at(cursor: Cursor, path: str) -> NamedLayer | None:
     first, *rest = path.split(".")
-    found = layers_in_sight(cursor).get(first)
+    found = layers_to_name(cursor).get(first)
     for part in rest:
         found = found.parts().get(part) if found else None
     return found
@@ -81,7 +98,7 @@ def variables_in_sight(cursor: Cursor) -> dict[str, Variable]:
     if not checked:
         return {}
     variables = {}
-    for key, _ in checked.document.named("vars"):
+    for key, _ in checked.document.variable_entries:
         if cursor.section == "vars" and key.span in [each.span for each in cursor.keys]:
             break
         variables[key.text] = Variable(key.span, checked.document.variables.get(key.text, UNKNOWN))
@@ -89,10 +106,7 @@ def variables_in_sight(cursor: Cursor) -> dict[str, Variable]:
         uses = (scope for scope in checked.graph.root.walk() if scope.is_block)
         values = next((scope.options for scope in uses if scope.kind == block.name), {})
         for name in block.args:
-            entry = entry_at(cursor.draft.tree, "blocks", block.name, "args", name)
-            variables[name] = Variable(
-                entry[0].span if entry else block.span, values.get(name, UNKNOWN)
-            )
+            variables[name] = Variable(arg_span(block, name), values.get(name, UNKNOWN))
     for item in cursor.items:
         if "repeat" in item.placement:
             variables["i"] = Variable(item.placement["repeat"].key.span)

@@ -1,9 +1,13 @@
 """The command line's diagnostics, in the protocol's form."""
 
+from pathlib import Path
+
 from lsprotocol import types
 
 from convspec.diagnostics import Diagnostic, Label, Span
 from convspec.diagnostics.render import printable
+from convspec.language.tree import Mapping, Scalar
+from convspec.lsp.cursor import entry_at
 from convspec.lsp.draft import Draft
 
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
@@ -17,7 +21,7 @@ def published(draft: Draft, diagnostic: Diagnostic) -> types.Diagnostic:
         Label(call.span, f"in block `{call.block}`, used here") for call in diagnostic.calls
     ]
     if diagnostic.span and not draft.holds(diagnostic.span):
-        lines[0] += f", at {diagnostic.span}"
+        lines[0] += f" ({Path(diagnostic.span.source.name).name}, line {diagnostic.line})"
         related.insert(0, Label(diagnostic.span, diagnostic.message))
     span = _place(draft, diagnostic)
     return types.Diagnostic(
@@ -34,5 +38,13 @@ def published(draft: Draft, diagnostic: Diagnostic) -> types.Diagnostic:
 
 
 def _place(draft: Draft, diagnostic: Diagnostic) -> Span | None:
+    """Its own place, or else the use of the block that has it, or else the include of its file."""
     spans = [diagnostic.span, *(call.span for call in diagnostic.calls)]
-    return next((span for span in spans if span and draft.holds(span)), None)
+    found = next((span for span in spans if span and draft.holds(span)), None)
+    if found or not diagnostic.span or not (include := entry_at(draft.tree, "include")):
+        return found
+    key, files = include
+    name = Path(diagnostic.span.source.name).name
+    written = [value for _, value in files.entries] if isinstance(files, Mapping) else []
+    naming = (each for each in written if isinstance(each, Scalar) and Path(each.text).name == name)
+    return next(naming, key).span

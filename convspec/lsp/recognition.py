@@ -8,6 +8,7 @@ from convspec.language.kinds import KINDS
 from convspec.language.models import Header
 from convspec.language.schema import SCHEMA_FILE
 from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold
+from convspec.lsp.cursor import entry_at
 from convspec.lsp.draft import Draft
 
 _SHAPE = re.compile(r"""\[\s*["']?(\w+=)?[\d$]|\d[x×]\d""")
@@ -34,19 +35,25 @@ def is_spec(draft: Draft) -> bool:
     keys = [*STRUCTURE_KEYS, *Header.readers()]
     signs = (
         bool(_SHAPE.search(draft.text.string, start, end)),
-        _has_a_known_kind(entries.get("layers"), entries.get("blocks")),
+        _has_a_known_kind(draft.tree),
         all(nearest(key, keys, _LIKENESS) for key in entries),
     )
     return sum(signs) >= 2
 
 
-def _has_a_known_kind(layers: Tree | None, blocks: Tree | None) -> bool:
-    known = {fold(kind) for kind in KINDS}
-    if isinstance(blocks, Mapping):
-        known |= {fold(key.text) for key, _ in blocks.entries}
-    items = layers.items if isinstance(layers, Sequence) else []
+def _has_a_known_kind(tree: Mapping) -> bool:
+    """In its own layers, or in those of a block."""
+    blocks, included = _named(tree, "blocks"), _named(tree, "include")
+    known = {fold(kind) for kind in (*KINDS, *blocks, *included)}
+    lists = [entry[1] for each in (tree, *blocks.values()) if (entry := entry_at(each, "layers"))]
+    items = [item for each in lists if isinstance(each, Sequence) for item in each.items]
     kinds = [
         item.entries[0][0] if isinstance(item, Mapping) and len(item.entries) == 1 else item
         for item in items
     ]
     return any(isinstance(kind, Scalar) and fold(kind.text) in known for kind in kinds)
+
+
+def _named(tree: Mapping, section: str) -> dict[str, Tree]:
+    _, value = entry_at(tree, section) or (None, None)
+    return {key.text: each for key, each in value.entries} if isinstance(value, Mapping) else {}

@@ -8,3 +8,10 @@ def editor(tmp_path_factory):
     editor = Editor(tmp_path_factory.mktemp("workspace"))
     yield editor
     editor.quit()
+
+
+@pytest.fixture(autouse=True)
+def closing_files(editor):
+    yield
+    while editor.files:
+        editor.files.pop().close()

@@ -19,7 +19,7 @@ class Editor:
     def __init__(self, folder, encoding="utf-16"):
         self.folder = folder
         self.encoding, self.unit = _UNITS[encoding]
-        self.published = defaultdict(list)
+        self.files, self.published = [], defaultdict(list)
         self._runner, self._numbers = asyncio.Runner(), count()
         command = [sys.executable, "-m", "convspec", "lsp"]
         self.client = self.wait(ClientServerConfig(command, self._client).start())
@@ -40,7 +40,8 @@ class Editor:
         return self._runner.run(asyncio.wait_for(call, _PATIENCE))
 
     def open(self, text, name=None):
-        return File(self, self.folder / (name or f"{next(self._numbers)}.yaml"), text)
+        self.files.append(File(self, self.folder / (name or f"{next(self._numbers)}.yaml"), text))
+        return self.files[-1]
 
     def quit(self):
         self.wait(self.client.shutdown_session())

@@ -94,6 +94,11 @@ def test_a_merged_option_is_overridden_and_not_changed_for_its_other_users(edito
     assert fixed == text.replace("*plain}", "*plain, padding: same}")
 
 
+def test_an_input_with_its_length_first_is_turned(editor):
+    text = "input: [100, 3]  # steps, sensors\nlayers:\n  - conv: {channels: 8, kernel: 5}\n"
+    assert text.replace("100, 3", "3, 100") in editor.open(text).fixes().values()
+
+
 def test_a_var_that_others_need_is_left_alone(editor):
     text = "vars: {n: 9}\ninput: [2, $n]\nlayers:\n  - pixel_unshuffle: 2\n  - slice: [0, 3]\n"
     text += "  - conv: {channels: $n, kernel: 1, groups: 3}\n"

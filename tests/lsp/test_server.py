@@ -20,7 +20,6 @@ def test_diagnostics_are_those_of_the_command_line(editor):
     for path in MISTAKES:
         expected = convspec.load(path, check=False).diagnostics
         file = editor.open(path.read_text("utf-8"), f"{path.stem}.convspec.yaml")
-        file.path = path
         shown = file.diagnostics()
         file.close()
         assert [each.code for each in shown] == [each.code for each in expected], path
@@ -115,6 +114,17 @@ def test_columns_are_counted_as_the_client_counts_them(editor, tmp_path):
             assert ("- sequence: [{relu: {name: 😀😀}}", "4×6×6") in file.hints()
     finally:
         bytewise.quit()
+
+
+def test_the_server_ends_when_it_is_told_to():
+    command = [sys.executable, "-m", "convspec", "lsp", "--stdio"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        request = b'{"jsonrpc": "2.0", "id": 1, "method": "shutdown"}'
+        server.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(request), request))
+        server.stdin.flush()
+        assert server.stdout.readline().startswith(b"Content-Length")
+        server.terminate()
+        assert server.wait(timeout=300) != 0
 
 
 def test_a_file_past_the_limit_is_refused(editor):
