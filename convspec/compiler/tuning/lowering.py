@@ -32,14 +32,14 @@ class Converting(NamedTuple):
     target: Layout
 
 
-Action = Computing | Converting
+Activity = Computing | Converting
 
 
 class Built(NamedTuple):
-    """`actions` lists what the model does, and `causes` has the index of one for each ONNX node."""
+    """`causes` has, for each ONNX node, the index of the activity that it is part of."""
 
     model: Model
-    actions: list[Action]
+    activities: list[Activity]
     causes: list[int]
 
 
@@ -48,12 +48,12 @@ def build(planner: Planner, plan: Plan, options: Options) -> Built:
     emit = emitter_for(graph, options)
     #: Each tensor in every layout that it has been wanted in, starting with the one it was made in.
     tensors: dict[Node, dict[Layout, Any]] = {}
-    actions: list[Action] = []
+    activities: list[Activity] = []
     causes: list[int] = []
 
-    def record(action: Action) -> None:
-        causes.extend([len(actions)] * (len(emit.nodes) - len(causes)))
-        actions.append(action)
+    def record(activity: Activity) -> None:
+        causes.extend([len(activities)] * (len(emit.nodes) - len(causes)))
+        activities.append(activity)
 
     def in_layout(node: Node, layout: Layout) -> Any:
         if layout not in tensors[node]:
@@ -62,16 +62,16 @@ def build(planner: Planner, plan: Plan, options: Options) -> Built:
             record(Converting(node.shape, source, layout))
         return tensors[node][layout]
 
-    for site, form in plan:
-        emit.layer = site.node.scope.path
-        inputs = [in_layout(each, form.reads) for each in tensors_read(site.node)]
-        result = form.apply(Request(emit, site.node, inputs, planner.weights))
-        tensors[site.gives] = {form.writes: result}
-        record(Computing.of(site.workload, form))
+    for slot, form in plan:
+        emit.layer = slot.node.scope.path
+        inputs = [in_layout(each, form.reads) for each in tensors_read(slot.node)]
+        result = form.apply(Request(emit, slot.node, inputs, planner.weights))
+        tensors[slot.gives] = {form.writes: result}
+        record(Computing.of(slot.workload, form))
     for node in graph.outputs.values():
         emit.layer = node.scope.path
         in_layout(node, None)
     plain = {node: each[None] for node, each in tensors.items() if None in each}
     model = finish(emit, graph, plain, graph.outputs)
-    causes.extend([len(actions) - 1] * (len(emit.nodes) - len(causes)))
-    return Built(model, actions, causes)
+    causes.extend([len(activities) - 1] * (len(emit.nodes) - len(causes)))
+    return Built(model, activities, causes)

@@ -30,18 +30,18 @@ def form_name(form: Form) -> str:
 def choices(plan: Plan) -> dict[str, str]:
     """The form of each convolution, and of each linear layer that is not direct."""
     layers: dict[str, Plan] = {}
-    for site, form in plan:
-        is_convolution = site.node.macs and site.node.op.family in ("convolution", "upsampling")
+    for slot, form in plan:
+        is_convolution = slot.node.macs and slot.node.op.family in ("convolution", "upsampling")
         if is_convolution or form.method.algorithm == "linear":
-            layers.setdefault(site.node.scope.path, []).append((site, form))
+            layers.setdefault(slot.node.scope.path, []).append((slot, form))
     return {path: _described(parts) for path, parts in layers.items()}
 
 
 def _described(parts: Plan) -> str:
-    least = _LEAST_SHARE * max(site.node.macs for site, _ in parts)
-    names = dict.fromkeys(form_name(form) for site, form in parts if site.node.macs >= least)
-    site, form = parts[-1]
-    remark = _DYNAMIC if form is PORTABLE and not is_fixed(site.node) else site.remark
+    least = _LEAST_SHARE * max(slot.node.macs for slot, _ in parts)
+    names = dict.fromkeys(form_name(form) for slot, form in parts if slot.node.macs >= least)
+    slot, form = parts[-1]
+    remark = _DYNAMIC if form is PORTABLE and not is_fixed(slot.node) else slot.remark
     return " and ".join(names) + remark
 
 

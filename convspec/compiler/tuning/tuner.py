@@ -54,12 +54,12 @@ def _recalled(
     plan: Plan = []
     layouts: dict[Node, Layout] = {}
     for number, key in entry["plan"]:
-        site = planner.sites[number]
-        forms = planner.forms(site.workload, tuple(map(layouts.get, tensors_read(site.node))))
+        slot = planner.slots[number]
+        forms = planner.forms(slot.workload, tuple(map(layouts.get, tensors_read(slot.node))))
         if not (form := next((form for form in forms if form.key == key), None)):
             return None
-        plan.append((site, form))
-        layouts[site.gives] = form.writes
+        plan.append((slot, form))
+        layouts[slot.gives] = form.writes
     model, error = portable, 0.0
     if plan != planner.direct:
         model = build(planner, plan, options).model

@@ -35,7 +35,7 @@ def lowered(net, price, **options):
     actual = engine_for(model, threads=1)(feeds)
     for name, expected in Interpreter(net.graph, weights, np.float64)(feeds).items():
         assert relative_error(actual[name], expected) < 1e-4
-    return [form_name(form) + site.remark for site, form in plan]
+    return [form_name(form) + slot.remark for slot, form in plan]
 
 
 def favouring(*names):

@@ -29,7 +29,7 @@ MERGED = ", merged with the upsampling before it"
 
 def preferring(net, remark, *names):
     """Prices that lead to the alternative with this remark, in these forms."""
-    wanted = {site.workload for site in planner_for(net).sites if site.remark == remark}
+    wanted = {slot.workload for slot in planner_for(net).slots if slot.remark == remark}
     return lambda workload, form: -(workload in wanted) - (form_name(form) in names)
 
 
@@ -73,7 +73,7 @@ def test_the_merged_convolutions_accumulate_with_no_pass_of_their_own():
     planner = planner_for(net)
     plan = cheapest(planner, preferring(net, MERGED, "polyphase", "pointwise", "Winograd 2×2"))
     built = build(planner, plan, Options())
-    last = max(i for i, each in enumerate(built.actions) if hasattr(each, "method"))
+    last = max(i for i, each in enumerate(built.activities) if hasattr(each, "method"))
     nodes = built.model.proto.graph.node
     adds = [node for node, cause in zip(nodes, built.causes, strict=True) if cause == last]
     makers = {node.output[0]: node.op_type for node in nodes}
@@ -93,7 +93,7 @@ def test_the_merged_convolutions_accumulate_with_no_pass_of_their_own():
 )
 def test_merging_declines(layers):
     planner = planner_for(network([32, 5, 6], *layers))
-    assert len(planner.sites) == len(planner.direct)
+    assert len(planner.slots) == len(planner.direct)
 
 
 @pytest.mark.parametrize(("channels", "groups", "merged"), [(32, 8, 2), (32, 8, 4), (96, 4, 2)])

@@ -104,11 +104,11 @@ def test_against_pytorch_directly():
     x = random_inputs(net.graph, 3, np.random.default_rng(0))["input"]
     tensors = map(torch.from_numpy, (x, weights["0.weight"], weights["0.bias"]))
     expected = torch.nn.functional.conv2d(*tensors, padding=1, dilation=(1, 2))
-    first, (site, _) = planner.direct
-    forms = planner.forms(site.workload, (None,))
+    first, (slot, _) = planner.direct
+    forms = planner.forms(slot.workload, (None,))
     assert len(forms) > 8
     for form in forms:
-        engine = engine_for(build(planner, [first, (site, form)], Options()).model)
+        engine = engine_for(build(planner, [first, (slot, form)], Options()).model)
         assert relative_error(engine({"input": x})["output"], expected) < 1e-4
         assert relative_error(engine({"input": x[::-1].copy()})["output"], expected) > 0.1
 

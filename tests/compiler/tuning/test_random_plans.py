@@ -132,19 +132,19 @@ def assert_every_offer_matches_pytorch(spec):
     weights = {name: each.numpy() for name, each in reference.weights.items()}
     planner = planner_for(convspec.load(spec), 2, weights)
     plans = [planner.direct]
-    for at, (site, _) in enumerate(planner.direct):
-        operands = tensors_read(site.node)
+    for at, (slot, _) in enumerate(planner.direct):
+        operands = tensors_read(slot.node)
         if not operands or not (sizes := operands[0].shape[1:]):
             continue
         layouts = [(*whole(sizes)[:-1], Split(2)), *([in_order(sizes)] if len(sizes) < 3 else [])]
         offered = {
             form.key: form
             for layout in layouts
-            for form in planner.forms(site.workload, (layout,) * len(operands))
+            for form in planner.forms(slot.workload, (layout,) * len(operands))
             if form.reads in layouts or form.reads == Sliced(None, 2)
         }
         for form in offered.values():
-            plans.append([*planner.direct[:at], (site, form), *planner.direct[at + 1 :]])
+            plans.append([*planner.direct[:at], (slot, form), *planner.direct[at + 1 :]])
     for plan in plans:
         assert_close(engine_for(build(planner, plan, options).model, threads=1)(feeds), expected)
     portable = portable_model(planner.graph, planner.weights, options)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from convspec.backends.onnx.emitter import Emitter
-from convspec.compiler.tuning.filters import Filters
+from convspec.compiler.tuning.mixed_filters import Filters
 from convspec.support.arrays import Array
 
 

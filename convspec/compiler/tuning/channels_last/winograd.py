@@ -18,9 +18,9 @@ from convspec.compiler.tuning.channels_last.products import (
     weights_first,
 )
 from convspec.compiler.tuning.channels_last.rows import Level, Rows, Tiling, tiled
-from convspec.compiler.tuning.filters import Filters
 from convspec.compiler.tuning.form import Form, Method, Request, Schedule
 from convspec.compiler.tuning.geometry import convolution_of
+from convspec.compiler.tuning.mixed_filters import Filters
 from convspec.compiler.tuning.transforms import Transforms, Winograd, fourier
 from convspec.compiler.tuning.work import IN_CACHE, Work
 from convspec.graph import Node, ops

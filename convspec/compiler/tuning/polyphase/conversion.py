@@ -8,11 +8,10 @@ from convspec.compiler.tuning.polyphase.phases import Phases, Split, canonical, 
 from convspec.compiler.tuning.polyphase.sums import Stage, lines_of, remapping, work_of_stages
 from convspec.compiler.tuning.work import Work
 
-Shape = tuple[int, ...]
 _PASSES_TO_MERGE = 6
 
 
-def convert(emit: Emitter, value: str | Grid, shape: Shape, layout: Phases) -> str | Grid:
+def convert(emit: Emitter, value: str | Grid, shape: tuple[int, ...], layout: Phases) -> str | Grid:
     if isinstance(value, Grid) and not _refines(value.splits, layout):
         value = _to_plain(emit, value, shape)
     if layout is None:
@@ -25,7 +24,7 @@ def convert(emit: Emitter, value: str | Grid, shape: Shape, layout: Phases) -> s
     )
 
 
-def work_to_convert(shape: Shape, source: Phases, target: Phases) -> Work:
+def work_to_convert(shape: tuple[int, ...], source: Phases, target: Phases) -> Work:
     work, values = Work(), prod(shape)
     if source and not _refines(source, target):
         work, source = Work(values=_PASSES_TO_MERGE * values, nodes=2 * count_parts(source)), None
@@ -47,21 +46,23 @@ def _refines(source: tuple[Split, ...], target: Phases) -> bool:
     )
 
 
-def _refinement(shape: Shape, source: tuple[Split, ...], target: tuple[Split, ...]) -> list[Stage]:
+def _refinement(
+    shape: tuple[int, ...], source: tuple[Split, ...], target: tuple[Split, ...]
+) -> list[Stage]:
     return [
         Stage(old.lengths) if old == new else remapping(old, new, 1, lambda phase: [(phase, 1)])
         for old, new in zip(lines_of(shape[1:], source), lines_of(shape[1:], target), strict=True)
     ]
 
 
-def _from_plain(emit: Emitter, x: str, shape: Shape) -> Grid:
+def _from_plain(emit: Emitter, x: str, shape: tuple[int, ...]) -> Grid:
     """The tensor as the graph has it, in its layout with the fewest parts."""
     if len(shape) == 4:
         return Grid.of(whole(shape[1:]), lambda index: emit("Gather", x, index[0], axis=2))
     return Grid.of(whole(shape[1:]), lambda _: x if len(shape) == 3 else emit("Unsqueeze", x, [2]))
 
 
-def _to_plain(emit: Emitter, grid: Grid, shape: Shape) -> str:
+def _to_plain(emit: Emitter, grid: Grid, shape: tuple[int, ...]) -> str:
     """Interleaves the parts. With the channels last, a Concat along the next axis and a Reshape
     do that for each axis."""
     channels, *sizes = shape

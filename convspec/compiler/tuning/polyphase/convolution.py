@@ -7,9 +7,9 @@ from math import prod
 
 import numpy as np
 
-from convspec.compiler.tuning.filters import Filters
 from convspec.compiler.tuning.form import Form, Method, Request
 from convspec.compiler.tuning.geometry import convolution_of
+from convspec.compiler.tuning.mixed_filters import Filters
 from convspec.compiler.tuning.polyphase import direct
 from convspec.compiler.tuning.polyphase.direct import AxisForm, Read
 from convspec.compiler.tuning.polyphase.grid import (

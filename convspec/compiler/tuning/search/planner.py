@@ -19,7 +19,7 @@ _BEAM = 100
 _State = frozenset[tuple[Node, Layout]]
 
 
-class Site(NamedTuple):
+class Slot(NamedTuple):
     """A node that a plan may compute: one of the graph's, or of an alternative's."""
 
     number: int
@@ -34,14 +34,14 @@ class Site(NamedTuple):
     last_uses: frozenset[Node]
 
 
-Plan = list[tuple[Site, Form]]
+Plan = list[tuple[Slot, Form]]
 FormPrice = Callable[[int, Form], float]
 ConversionPrice = Callable[[tuple[int, ...], Layout, Layout], float]
 
 
 class _Path(NamedTuple):
     cost: float
-    choice: tuple[Site, Form] | None = None
+    choice: tuple[Slot, Form] | None = None
     before: "_Path | None" = None
 
 
@@ -53,11 +53,11 @@ class Planner:
         self.graph, self.batch = graph, batch
         self.weights = DerivedWeights(weights)
         self.workloads: list[Node] = []
-        self.sites: list[Site] = []
+        self.slots: list[Slot] = []
         self._workload_numbers: dict[str, int] = {}
         self._forms: dict[tuple[int, tuple[Layout, ...]], list[Form]] = {}
-        #: A plan takes one route, a list of sites, from each of these. The first is as written.
-        self._forks: list[list[list[Site]]] = []
+        #: A plan takes one route, a list of slots, from each of these. The first is as written.
+        self._forks: list[list[list[Slot]]] = []
         alternatives = find_alternatives(graph, self.weights)
         absorbed = {node for each, *_ in alternatives.values() for node in each.replaced[:-1]}
         needed: set[Node] = set()
@@ -66,23 +66,23 @@ class Planner:
                 others = alternatives.get(node, [])
                 written = others[0].replaced if others else (node,)
                 routes = [Alternative(written, written, ""), *others]
-                self._forks.append([self._sites_of(each, needed) for each in routes])
+                self._forks.append([self._slots_of(each, needed) for each in routes])
                 needed.update(*map(tensors_read, written))
         self._forks.reverse()
-        self.direct: Plan = [(site, PORTABLE) for routes in self._forks for site in routes[0]]
+        self.direct: Plan = [(slot, PORTABLE) for routes in self._forks for slot in routes[0]]
 
-    def _sites_of(self, route: Alternative, needed_later: set[Node]) -> list[Site]:
-        sites, needed = [], set[Node]()
+    def _slots_of(self, route: Alternative, needed_later: set[Node]) -> list[Slot]:
+        slots, needed = [], set[Node]()
         for node in reversed(route.nodes):
             workload = self._workload_numbers.setdefault(describe(node), len(self.workloads))
             if workload == len(self.workloads):
                 self.workloads.append(node)
             gives = route.replaced[-1] if node is route.nodes[-1] else node
             last_uses = frozenset({gives, *tensors_read(node)}) - needed - needed_later
-            sites.append(Site(len(self.sites), node, gives, workload, route.remark, last_uses))
-            self.sites.append(sites[-1])
+            slots.append(Slot(len(self.slots), node, gives, workload, route.remark, last_uses))
+            self.slots.append(slots[-1])
             needed.update(tensors_read(node))
-        return sites[::-1]
+        return slots[::-1]
 
     def forms(self, workload: int, layouts: tuple[Layout, ...]) -> list[Form]:
         key = workload, layouts
@@ -96,8 +96,8 @@ class Planner:
             ends: list[tuple[_State, _Path]] = []
             for route in routes:
                 reached = paths
-                for site in route:
-                    reached = _best(self._extended(reached, site, form_price, conversion_price))
+                for slot in route:
+                    reached = _best(self._extended(reached, slot, form_price, conversion_price))
                 ends += reached.items()
             paths = _best(ends)
         plan, last = [], paths[_State()]
@@ -109,33 +109,33 @@ class Planner:
     def _extended(
         self,
         paths: dict[_State, _Path],
-        site: Site,
+        slot: Slot,
         form_price: FormPrice,
         conversion_price: ConversionPrice,
     ) -> Iterator[tuple[_State, _Path]]:
-        """Each path, with each form of one more site."""
-        operands, is_output = tensors_read(site.node), site.gives in self.graph.outputs.values()
+        """Each path, with each form of one more slot."""
+        operands, is_output = tensors_read(slot.node), slot.gives in self.graph.outputs.values()
         priced: dict[tuple[Layout, ...], list[tuple[float, Form]]] = {}
 
         def price(form: Form, layouts: tuple[Layout, ...]) -> float:
-            cost = form_price(site.workload, form)
+            cost = form_price(slot.workload, form)
             for source, layout in zip(operands, layouts, strict=True):
                 if layout != form.reads:
                     cost += conversion_price(source.shape, layout, form.reads)
             if form.writes and is_output:
-                cost += conversion_price(site.gives.shape, form.writes, None)
+                cost += conversion_price(slot.gives.shape, form.writes, None)
             return cost
 
         for state, path in paths.items():
             layouts = tuple(map(dict(state).get, operands))
             if layouts not in priced:
-                forms = self.forms(site.workload, layouts)
+                forms = self.forms(slot.workload, layouts)
                 priced[layouts] = [(price(form, layouts), form) for form in forms]
-            kept = _State(entry for entry in state if entry[0] not in site.last_uses)
+            kept = _State(entry for entry in state if entry[0] not in slot.last_uses)
             for cost, form in priced[layouts]:
-                is_held = form.writes and site.gives not in site.last_uses
-                after = kept | {(site.gives, form.writes)} if is_held else kept
-                yield after, _Path(path.cost + cost, (site, form), path)
+                is_held = form.writes and slot.gives not in slot.last_uses
+                after = kept | {(slot.gives, form.writes)} if is_held else kept
+                yield after, _Path(path.cost + cost, (slot, form), path)
 
 
 def _best(ends: Iterable[tuple[_State, _Path]]) -> dict[_State, _Path]:
@@ -148,4 +148,4 @@ def _best(ends: Iterable[tuple[_State, _Path]]) -> dict[_State, _Path]:
 
 def plan_key(plan: Plan) -> tuple[tuple[int, str], ...]:
     """What tells a plan from the others, in a form that can be stored."""
-    return tuple((site.number, form.key) for site, form in plan)
+    return tuple((slot.number, form.key) for slot, form in plan)

@@ -12,7 +12,7 @@ from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.model import assemble, tensor_info
 from convspec.compiler.tuning.conversion import work_to_convert
 from convspec.compiler.tuning.form import PORTABLE, Form, Layout, Sliced, is_on_rows
-from convspec.compiler.tuning.lowering import Action, Computing, Converting
+from convspec.compiler.tuning.lowering import Activity, Computing, Converting
 from convspec.compiler.tuning.search.planner import Plan
 from convspec.compiler.tuning.work import Work
 from convspec.graph import Node
@@ -44,32 +44,32 @@ class PriceList:
         self._guesses = Work(batch * seconds_per_mac, batch * _PER_VALUE, _PER_NODE, _PER_WEIGHT)
         #: Seconds for each unit of work, off rows and on rows.
         self._rates = {False: self._guesses, True: self._guesses}
-        self._measured: dict[Action, float] = {}
+        self._measured: dict[Activity, float] = {}
         self._convolutions: dict[Computing, Work] = {}
         #: Measured over estimated time, for groups of like convolutions.
         self._corrections: dict[Hashable, float] = {}
         self._conversions: dict[Converting, Work] = {}
 
-    def learn(self, plan: Plan, times: Iterable[tuple[Action, float]]) -> None:
-        """Takes each action's time in one run of a plan."""
-        for action, seconds in _medians(times).items():
-            self._measured[action] = (seconds + self._measured.get(action, seconds)) / 2
-        for site, form in plan:
-            action = Computing.of(site.workload, form)
-            if form.work.values and form.work.macs and self._measured[action]:
-                self._convolutions[action] = form.work
+    def learn(self, plan: Plan, times: Iterable[tuple[Activity, float]]) -> None:
+        """Takes each activity's time in one run of a plan."""
+        for activity, seconds in _medians(times).items():
+            self._measured[activity] = (seconds + self._measured.get(activity, seconds)) / 2
+        for slot, form in plan:
+            activity = Computing.of(slot.workload, form)
+            if form.work.values and form.work.macs and self._measured[activity]:
+                self._convolutions[activity] = form.work
         self._rates = {on_rows: self._fitted(on_rows) for on_rows in self._rates}
         self._corrections = _medians(
-            (group, self._measured[action] / self._estimate(work, action.reads))
-            for action, work in self._convolutions.items()
-            for group in _groups_of(action)
+            (group, self._measured[activity] / self._estimate(work, activity.reads))
+            for activity, work in self._convolutions.items()
+            for group in _groups_of(activity)
         )
 
     def form(self, workload: int, form: Form) -> float:
         if form.points > self.most_points:
             return inf
-        action = Computing.of(workload, form)
-        seconds = self._measured.get(action)
+        activity = Computing.of(workload, form)
+        seconds = self._measured.get(activity)
         if seconds is None and form.adds_work:
             node = self._workloads[workload]
             guess = self.untried_factor * self._estimate(Work(node.macs, node.size))
@@ -77,7 +77,7 @@ class PriceList:
             # A node that took no time was fused into another, and its pieces will be too.
             seconds = portable + self._estimate(form.work) if portable else 0
         elif seconds is None:
-            same_method, same_family = _groups_of(action)
+            same_method, same_family = _groups_of(activity)
             untried = self.untried_factor * self._corrections.get(same_family, 1)
             correction = self._corrections.get(same_method, untried)
             seconds = correction * self._estimate(form.work, form.reads)
@@ -85,11 +85,11 @@ class PriceList:
         return seconds + self.byte_tax * size
 
     def conversion(self, shape: tuple[int, ...], source: Layout, target: Layout) -> float:
-        action = Converting(shape, source, target)
-        if action not in self._conversions:
-            self._conversions[action] = work_to_convert(shape, source, target)
-        work = self._conversions[action]
-        if (seconds := self._measured.get(action)) is None:
+        activity = Converting(shape, source, target)
+        if activity not in self._conversions:
+            self._conversions[activity] = work_to_convert(shape, source, target)
+        work = self._conversions[activity]
+        if (seconds := self._measured.get(activity)) is None:
             seconds = self._estimate(work, source, target)
         return seconds + self.byte_tax * _BYTES_PER_NODE * work.nodes
 
@@ -99,21 +99,21 @@ class PriceList:
     def _fitted(self, on_rows: bool) -> Work:
         """Least squares on one family's convolutions. An error counts against the square root of
         the time, so that neither the longest nor the shortest decides."""
-        own = [action for action in self._convolutions if is_on_rows(action.reads) == on_rows]
+        own = [activity for activity in self._convolutions if is_on_rows(activity.reads) == on_rows]
         if not own:
             return self._guesses
-        times = np.array([self._measured[action] for action in own])
-        parts = np.array([self._convolutions[action] for action in own]) * self._guesses
+        times = np.array([self._measured[activity] for activity in own])
+        parts = np.array([self._convolutions[activity] for activity in own]) * self._guesses
         scales = np.sqrt(times * times.mean())
         known = np.vstack([np.diag(_FIRMNESS), parts / scales[:, None]])
         factors = np.linalg.lstsq(known, [*_FIRMNESS, *times / scales], rcond=None)[0]
         return Work(*(np.maximum(factors, _LEAST_FACTOR) * self._guesses).tolist())
 
 
-def _groups_of(action: Computing) -> tuple[Hashable, Hashable]:
+def _groups_of(activity: Computing) -> tuple[Hashable, Hashable]:
     """Its workload by the same method from any phases or rows, and in its whole family."""
-    family = action.workload, is_on_rows(action.reads)
-    return (family, action.method, isinstance(action.reads, Sliced)), family
+    family = activity.workload, is_on_rows(activity.reads)
+    return (family, activity.method, isinstance(activity.reads, Sliced)), family
 
 
 def _medians(samples: Iterable[tuple[_Key, float]]) -> dict[_Key, float]:

@@ -1,6 +1,6 @@
 """Finding the fastest plan by running plans.
 
-Each round plans with the prices so far, runs that whole model, and learns each action's time from
+Each round plans with the prices so far, runs that whole model, and learns each activity's time from
 a profile, so that caches, cold weights and fusions are measured as they will be in use.
 """
 
@@ -96,6 +96,6 @@ class PlanSearch:
     def _run(self, plan: Plan, built: Built) -> Trial:
         self.tried.add(plan_key(plan))
         trial = self.track.trial(built.model, built.causes)
-        times = [trial.by_cause.get(index, 0) for index in range(len(built.actions))]
-        self.prices.learn(plan, zip(built.actions, times, strict=True))
+        times = [trial.by_cause.get(index, 0) for index in range(len(built.activities))]
+        self.prices.learn(plan, zip(built.activities, times, strict=True))
         return trial
