@@ -25,7 +25,8 @@ if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
 
 class Engine:
     """A loaded model. `exact` turns TF32 off. `profile` is a path prefix for a profile, and
-    `data_folder` holds the external data of a model that is given as bytes."""
+    `data_folder` holds the external data of a model that is given as bytes. Without
+    `keep_memory`, a run gives its tensors' memory back."""
 
     def __init__(
         self,
@@ -35,6 +36,7 @@ class Engine:
         threads: int | None = None,
         exact: bool = False,
         optimize: bool = True,
+        keep_memory: bool = True,
         profile: Path | None = None,
         data_folder: Path | None = None,
     ) -> None:
@@ -44,6 +46,7 @@ class Engine:
         # Left to choose, onnxruntime takes every core of the machine, and pins a worker to each.
         threads = optional_count(threads, "number of threads") or default_threads()
         options.intra_op_num_threads = threads
+        options.enable_cpu_mem_arena = keep_memory
         if not optimize:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         if profile:
