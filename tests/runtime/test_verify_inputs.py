@@ -95,9 +95,16 @@ def test_a_clip_behind_a_function_that_has_saturated(refusal):
     assert "saturates" in refusal([1], *layers, weights).notes[-1]
 
 
-def test_rounding_that_a_norm_magnifies_is_forgiven():
-    net = network([2, "H=1", "W=1"], {"upsample": 7}, "instance_norm", CONV)
-    assert net.verify(random_weights=True).sizes
+@pytest.mark.parametrize(
+    "layers",
+    [
+        [{"upsample": 7}, "instance_norm", CONV],
+        [{"upsample": 200}, "tanh", "global_avg_pool"],
+        [{"conv": {"weight": [[0.1, 0.7, -0.8]], "padding": "same", "padding_mode": "replicate"}}],
+    ],
+)
+def test_rounding_that_a_layer_magnifies_is_forgiven(layers):
+    assert network([2, 1, 1], *layers).verify(random_weights=True).samples > 40
 
 
 def halved(model):

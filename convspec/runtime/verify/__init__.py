@@ -1,7 +1,7 @@
 """Checking an ONNX model, as it is shipped, against the float64 reference.
 
 `comparison` runs both on `samples` of many magnitudes, at the `sizes` that could tell them apart.
-A difference counts once `rounding` cannot explain it, and `locating` then names the layer.
+A difference counts once `rounding` cannot explain it, and `layer_trail` then names the layer.
 """
 
 from pathlib import Path

@@ -10,14 +10,14 @@ from convspec.arithmetic.formula import Axis
 from convspec.diagnostics import Diagnostic, SpecError, error
 from convspec.diagnostics.wording import choices, quoted, shape_text
 from convspec.graph import Graph, Node, ops
-from convspec.runtime.verify.finding import Tensors
+from convspec.runtime.verify.batch import Batch
 from convspec.runtime.verify.gaps import gaps, largest
-from convspec.runtime.verify.locating import HEARS, Trail, logits_of
+from convspec.runtime.verify.inner_tensors import InnerTensors
+from convspec.runtime.verify.layer_trail import HEARS, Trail, logits_of
 from convspec.runtime.verify.model_file import Runner
 from convspec.runtime.verify.pairing import Pair
 from convspec.runtime.verify.samples import ALWAYS_TRIED, Sample, Sampler
-from convspec.runtime.verify.sizes import Sizes, dynamic_axes, growth, other_sizes, shapes_at
-from convspec.runtime.verify.trial import Trial
+from convspec.runtime.verify.sizes import AxisLengths, dynamic_axes, growth, other_sizes, shapes_at
 from convspec.runtime.verify.verification import Verification, sizes_text
 from convspec.support.capacity import fits, need_memory
 
@@ -65,15 +65,15 @@ class Comparison:
 
     def check(self, samples: Sequence[Sample]) -> dict[str, float]:
         """Samples of one size. Returns each output's largest difference, as in `Verification`."""
-        trial = Trial(self.pair, samples, self._logits, self.tolerance)
-        differences, _ = self._check_outputs(trial)
-        self._check_logits(trial)
+        batch = Batch(self.pair, samples, self._logits, self.tolerance)
+        differences, _ = self._check_outputs(batch)
+        self._check_logits(batch)
         return differences
 
     def _on_ordinary_input(self) -> Verification:
         samples = [self.sampler.ordinary(), self.sampler.ordinary()]
-        trial = Trial(self.pair, samples, self._logits, self.tolerance)
-        differences, rounded = self._check_outputs(trial)
+        batch = Batch(self.pair, samples, self._logits, self.tolerance)
+        differences, rounded = self._check_outputs(batch)
         for name in rounded:
             if differences[name] > min(_MOST_ROUNDING * self.tolerance, 0.2):
                 message = f"{quoted(name)} differs by {differences[name]:.1e} of its largest value"
@@ -81,16 +81,16 @@ class Comparison:
                 raise error("verify-failed", message, help)
         result = Verification(differences, self.tolerance, rounded=rounded)
         is_deaf = any(
-            gaps(value[:1], value[1:]) <= HEARS * trial.limits(node).max() / self.tolerance
-            for node, value in trial.expected.items()
+            gaps(value[:1], value[1:]) <= HEARS * batch.limits(node).max() / self.tolerance
+            for node, value in batch.expected.items()
             if node in self.graph.outputs.values()
         )
-        if self._find_logits(trial) and not is_deaf:
+        if self._find_logits(batch) and not is_deaf:
             return result
-        tensors = self._tensors(self.model.exposing(), trial)
-        trail = Trail(self.pair.reference, trial.inputs, tensors, self.tolerance)
+        tensors = self._tensors(self.model.exposing(), batch)
+        trail = Trail(self.pair.reference, batch.inputs, tensors, self.tolerance)
         if trail.hidden_fault():
-            trail = Trail(self.pair.reference, trial.inputs, tensors, self.tolerance, trial.noisy())
+            trail = Trail(self.pair.reference, batch.inputs, tensors, self.tolerance, batch.noisy())
         if (node := trail.hidden_fault()) and (fault := trail.blame(node)):
             note = "the outputs match on random input, but they hardly depend on this layer there"
             raise SpecError([fault._replace(notes=(*fault.notes, note))])
@@ -104,7 +104,7 @@ class Comparison:
     def _model_varies(self, axis: Axis) -> bool:
         return self.pair.takes(shapes_at(self.graph, {axis.name: axis.size + 1}))
 
-    def _at_other_sizes(self, axes: Sequence[Axis]) -> list[Sizes]:
+    def _at_other_sizes(self, axes: Sequence[Axis]) -> list[AxisLengths]:
         telling, extra = other_sizes(self.graph, axes)
         tried, spare = [], float(_SPARE_WORK)
         is_cheap = self._work * _MOST_SAMPLES < _SPARE_WORK
@@ -121,7 +121,7 @@ class Comparison:
                 tried.append(sizes)
         return tried
 
-    def _matches_at(self, sizes: Sizes, samples: Sequence[Sample], times: float) -> bool:
+    def _matches_at(self, sizes: AxisLengths, samples: Sequence[Sample], times: float) -> bool:
         """False if the spec refuses sizes together that are each valid alone."""
         try:
             self._in_batches(samples, times)
@@ -136,61 +136,61 @@ class Comparison:
             raise SpecError([found._replace(notes=(*found.notes, note))]) from None
         return True
 
-    def _check_outputs(self, trial: Trial) -> tuple[dict[str, float], tuple[str, ...]]:
+    def _check_outputs(self, batch: Batch) -> tuple[dict[str, float], tuple[str, ...]]:
         """Each output's largest difference, and the outputs that only rounding excuses."""
         differences, rounded = {}, []
-        for name, actual in self.pair.outputs(trial.inputs, trial.outputs).items():
-            node, expected = self.graph.outputs[name], trial.outputs[name]
+        for name, actual in self.pair.outputs(batch.inputs, batch.outputs).items():
+            node, expected = self.graph.outputs[name], batch.outputs[name]
             if actual.shape != expected.shape:
                 note = (
                     f"the model gives {shape_text(actual.shape[1:])} for {quoted(name)}, and the "
                     f"spec {shape_text(expected.shape[1:])}"
                 )
-                raise self._failure(trial.samples[0], node, note)
+                raise self._failure(batch.samples[0], node, note)
             found, scale = gaps(actual, expected), largest(expected)
             shares = found / np.maximum(scale, np.finfo(np.float32).tiny)
-            if (index := trial.first_outside(node, found)) is not None:
+            if (index := batch.first_outside(node, found)) is not None:
                 note = (
                     f"the output {quoted(name)} differs by {shares[index]:.1e} of its largest "
-                    f"value; the limit is {self.tolerance * trial.samples[index].leeway:.0e}"
+                    f"value; the limit is {self.tolerance * batch.samples[index].leeway:.0e}"
                 )
-                raise self._failure(trial.samples[index], node, note)
+                raise self._failure(batch.samples[index], node, note)
             if shares.max() > self.tolerance:
                 rounded.append(name)
                 shares = found / np.maximum(scale, 1)
             differences[name] = float(shares.max())
             if not np.isnan(expected).all():
                 self._has_numbers.add(name)
-        self.samples += len(trial.samples)
+        self.samples += len(batch.samples)
         return differences, tuple(rounded)
 
-    def _find_logits(self, trial: Trial) -> bool:
+    def _find_logits(self, batch: Batch) -> bool:
         """Whether the model has them all. From here on, those that it has must always match."""
         if self._logits:
-            tensors = self._tensors(self._logit_runner, trial)
-            self._logits = {node: self._has(trial, node, tensors) for node in self._logits}
+            tensors = self._tensors(self._logit_runner, batch)
+            self._logits = {node: self._has(batch, node, tensors) for node in self._logits}
         return all(self._logits.values())
 
-    def _check_logits(self, trial: Trial) -> None:
+    def _check_logits(self, batch: Batch) -> None:
         """A sigmoid gives 0 or 1 for most large inputs, whether or not they are the right ones."""
         if not any(self._logits.values()):
             return
-        tensors = self._tensors(self._logit_runner, trial)
+        tensors = self._tensors(self._logit_runner, batch)
         for node, is_found in self._logits.items():
-            if is_found and not self._has(trial, node, tensors):
-                if len(trial.samples) > 1:
-                    for sample in trial.samples:
+            if is_found and not self._has(batch, node, tensors):
+                if len(batch.samples) > 1:
+                    for sample in batch.samples:
                         self.check([sample])
                     return
                 note = (
                     f"{quoted(node.scope.path)} differs, and the function after it saturates, "
                     f"which hides that from the output"
                 )
-                raise self._failure(trial.samples[0], node, note)
+                raise self._failure(batch.samples[0], node, note)
 
-    def _has(self, trial: Trial, node: Node, tensors: Tensors) -> bool:
-        while not any(tensors.equal_to(trial.expected[node], trial.limits(node))):
-            if not tensors.shaped_like(trial.expected[node]) or not trial.allow_for_rounding():
+    def _has(self, batch: Batch, node: Node, tensors: InnerTensors) -> bool:
+        while not any(tensors.equal_to(batch.expected[node], batch.limits(node))):
+            if not tensors.shaped_like(batch.expected[node]) or not batch.allow_for_rounding():
                 return False
         return True
 
@@ -198,34 +198,34 @@ class Comparison:
     def _logit_runner(self) -> Runner:
         return self.model.exposing(_SATURATING_OPERATORS)
 
-    def _tensors(self, runner: Runner, trial: Trial) -> Tensors:
-        feeds = self.pair.feeds(trial.inputs)
-        return Tensors(runner(feeds) | feeds, self.model.is_ours)
+    def _tensors(self, runner: Runner, batch: Batch) -> InnerTensors:
+        feeds = self.pair.feeds(batch.inputs)
+        return InnerTensors(runner(feeds) | feeds, self.model.is_ours)
 
     def _failure(self, sample: Sample, differing: Node, note: str) -> SpecError:
-        trial = Trial(self.pair, [sample], (), self.tolerance)
-        tensors = self._tensors(self.model.exposing(), trial)
-        trail = Trail(self.pair.reference, trial.inputs, tensors, self.tolerance, trial.noisy())
+        batch = Batch(self.pair, [sample], (), self.tolerance)
+        tensors = self._tensors(self.model.exposing(), batch)
+        trail = Trail(self.pair.reference, batch.inputs, tensors, self.tolerance, batch.noisy())
         fault = trail.blame(trail.hidden_fault() or differing) or Diagnostic(
             "verify-failed",
             "the model differs from the reference, though no layer does when it is run alone",
             "suspect onnxruntime's optimiser",
         )
         message = f"{sample.where}, {fault.message}" if sample.where else fault.message
-        help = self._advice(trial) or fault.help
+        help = self._advice(batch) or fault.help
         return SpecError([fault._replace(message=message, help=help, notes=(*fault.notes, note))])
 
-    def _advice(self, trial: Trial) -> str | None:
+    def _advice(self, batch: Batch) -> str | None:
         """For the causes that lie outside any one layer."""
-        if self.model.precision != "float32" and trial.samples[0].leeway > 1:
+        if self.model.precision != "float32" and batch.samples[0].leeway > 1:
             return "weights that were rounded to float16 let an offset through that should cancel"
         if not any(isinstance(node.op, ops.Normalize) for node in self.graph.live):
             return None
         wiring = self.pair.wiring
         flipped = wiring._replace(normalized=not wiring.normalized)
         other_way = Pair(self.graph, self.pair.reference.weights, self.model, flipped)
-        for name, actual in other_way.outputs(trial.inputs, trial.outputs).items():
-            expected, limits = trial.outputs[name], trial.limits(self.graph.outputs[name])
+        for name, actual in other_way.outputs(batch.inputs, batch.outputs).items():
+            expected, limits = batch.outputs[name], batch.limits(self.graph.outputs[name])
             if actual.shape != expected.shape or (gaps(actual, expected) > limits).any():
                 return None
         if wiring.normalized:

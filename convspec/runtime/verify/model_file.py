@@ -12,7 +12,7 @@ from convspec.runtime.engine import Engine, Provider
 from convspec.support.arrays import Array
 
 #: `float16 weights` are widened before they are used; in `float16` the arithmetic is narrow too.
-Precision: TypeAlias = Literal["float32", "float16 weights", "float16", "quantised"]
+NumberFormat: TypeAlias = Literal["float32", "float16 weights", "float16", "quantised"]
 Runner: TypeAlias = Callable[[Mapping[str, Array]], dict[str, Array]]
 _QUANTISED_OPS = ("Quantize", "Dequantize", "QLinear", "QGemm", "Integer", "NBits")
 
@@ -42,7 +42,7 @@ class ModelFile:
         self.is_ours = self.proto.producer_name == "convspec"
 
     @cached_property
-    def precision(self) -> Precision:
+    def precision(self) -> NumberFormat:
         """Read from the graph, since only our own files record it."""
         graph = self.proto.graph
         if any(word in node.op_type for node in graph.node for word in _QUANTISED_OPS):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from convspec.backends.numpy import Interpreter
-from convspec.graph import Graph, Node, ops
-from convspec.runtime.verify.locating import bends
+from convspec.graph import Graph, Node
+from convspec.runtime.verify.layer_trail import bends
 from convspec.support.arrays import Array
 from convspec.weights.initialise import random_inputs
 
@@ -106,6 +106,6 @@ def _floats(inputs: Mapping[str, Array]) -> list[Array]:
 
 def _last_linear_node(graph: Graph) -> Node:
     for node in graph.live:
-        if bends(node) or isinstance(node.op, ops.GroupNorm | ops.LayerNorm):
+        if bends(node) or (node.op.family == "normalization" and not node.op.per_value):
             return node.inputs[0]
     return next(iter(graph.outputs.values()))

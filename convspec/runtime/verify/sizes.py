@@ -17,7 +17,7 @@ from convspec.arithmetic.size import Size
 from convspec.arithmetic.sizeset import SizeSet
 from convspec.graph import Graph, ops
 
-Sizes = dict[str, int]
+AxisLengths = dict[str, int]
 #: On a map smaller than this, one layer's padding can hide another's.
 _ROOMY = 3
 _MOST_STEPS = 8
@@ -27,8 +27,8 @@ _MOST_EXTRA = 40
 class OtherSizes(NamedTuple):
     """`telling` sizes are always tried, and `extra` ones in order, as time allows."""
 
-    telling: list[Sizes]
-    extra: list[Sizes]
+    telling: list[AxisLengths]
+    extra: list[AxisLengths]
 
 
 def dynamic_axes(graph: Graph) -> list[Axis]:
@@ -89,7 +89,7 @@ def _steps(formulas: Iterable[Formula], valid: SizeSet, start: int) -> list[tupl
     return pairs[:_MOST_STEPS]
 
 
-def _together(by_axis: Mapping[str, list[int]]) -> list[Sizes]:
+def _together(by_axis: Mapping[str, list[int]]) -> list[AxisLengths]:
     longest = max(map(len, by_axis.values()), default=0)
     return [
         {name: sizes[turn % len(sizes)] for name, sizes in by_axis.items()}

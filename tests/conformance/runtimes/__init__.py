@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 HERE = Path(__file__).parent
 INSTALLED = Path(sys.prefix, "runtimes")
@@ -24,7 +25,8 @@ def on_web(model, *feeds):
 
 def on_opencv(version, model, *feeds):
     """The same, from major version 4 or 5."""
-    command = [sys.executable, HERE / "opencv_dnn.py"]
+    outputs = onnx.load(model, load_external_data=False).graph.output
+    command = [sys.executable, HERE / "opencv_dnn.py", *(each.name for each in outputs)]
     return _run(command, {"PYTHONPATH": INSTALLED / f"opencv{version}"}, model, feeds)
 
 

@@ -1,14 +1,14 @@
 """Runs job.json on OpenCV's DNN module, and writes results.json."""
 
 import json
+import sys
 from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
 
 job = json.loads(Path("job.json").read_text())
-names = [each.name for each in onnx.load(job["model"], load_external_data=False).graph.output]
+names = sys.argv[1:]
 cv2.setNumThreads(1)
 network, results = cv2.dnn.readNetFromONNX(job["model"]), []
 for feeds in job["feeds"]:

@@ -16,7 +16,7 @@ from convspec.support.arrays import Array
 _NOISY_RUNS = 3
 
 
-class Trial:
+class Batch:
     """`expected` has the outputs and the `watched` nodes, and `outputs` has the first by name."""
 
     def __init__(
@@ -44,7 +44,7 @@ class Trial:
         if len(self._noise) == _NOISY_RUNS:
             return False
         values = self._values(self.noisy(len(self._noise)))
-        self._noise.append({node: gaps(values[node], self.expected[node]) for node in values})
+        self._noise.append({node: self._moved(node, value) for node, value in values.items()})
         return True
 
     def first_outside(self, node: Node, found: Array) -> int | None:
@@ -57,6 +57,13 @@ class Trial:
     def noisy(self, seed: int = 0) -> Interpreter:
         pair = self.pair
         return NoisyInterpreter(pair.graph, pair.reference.weights, pair.model.precision, seed)
+
+    def _moved(self, node: Node, value: Array) -> Array:
+        """Runtimes differ in how far an overflow spreads, so an extreme input that causes one
+        proves nothing."""
+        overflows = ~np.isfinite(value).all(tuple(range(1, value.ndim)))
+        is_extreme = np.array([bool(each.where) for each in self.samples])
+        return np.where(overflows & is_extreme, np.inf, gaps(value, self.expected[node]))
 
     def _values(self, interpreter: Interpreter) -> dict[Node, Array]:
         trace = interpreter.trace(self.inputs)

@@ -11,7 +11,7 @@ from convspec.support.arrays import Array
 _SPOT_CHECKS = 16
 
 
-class Tensors:
+class InnerTensors:
     """A model's float tensors from one run. Another exporter's may be reshaped, or have their
     channels last; ours are `as_written`."""
 

@@ -5,12 +5,13 @@ from itertools import repeat
 
 import numpy as np
 
+from convspec.backends.arrays import Scaling
 from convspec.backends.numpy import Interpreter
 from convspec.diagnostics import Diagnostic
 from convspec.diagnostics.wording import choices, quoted
 from convspec.graph import Graph, Node, ops
-from convspec.runtime.verify.finding import Tensors
 from convspec.runtime.verify.gaps import gaps, largest
+from convspec.runtime.verify.inner_tensors import InnerTensors
 from convspec.runtime.verify.rounding import MARGIN
 from convspec.support.arrays import Array
 
@@ -18,7 +19,6 @@ from convspec.support.arrays import Array
 #: a tensor matches, the layers before it do; one that hears less could hide a fault in them.
 HEARS = 0.1
 _SATURATING = ("sigmoid", "tanh", "softmax", "hard_sigmoid")
-_FOLDED = ops.BatchNorm | ops.ChannelScale | ops.Affine
 _WHAT_TO_COMPARE = {
     "input": "`mean` and `std`",
     "convolution": "weights, padding and stride",
@@ -51,7 +51,7 @@ class Trail:
         self,
         reference: Interpreter,
         inputs: Mapping[str, Array],
-        tensors: Tensors,
+        tensors: InnerTensors,
         tolerance: float,
         noisy: Interpreter | None = None,
     ) -> None:
@@ -124,7 +124,7 @@ class Trail:
     def _folded_with(self, node: Node) -> list[str]:
         paths = []
         while len(readers := self.graph.readers[node]) == 1:
-            if not (isinstance(readers[0].op, _FOLDED) or isinstance(node.op, ops.Pad)):
+            if not (isinstance(readers[0].op, Scaling) or isinstance(node.op, ops.Pad)):
                 break
             node = readers[0]
             paths.append(node.scope.path)
