@@ -91,11 +91,11 @@ def sizes(graph: Graph) -> Sizes:
     for axis in graph.axes:
         valid = SizeSet.between(1, 1) if hopeless else solve(conditions, axis)
         outputs = {
-            name: _as_function(formula, valid)
+            name: _as_function(formulas[0], valid)
             for name, node in graph.outputs.items()
             for size in node.dims
-            for formula in size.formulas
-            if formula.axis == axis
+            # A size that is made of several, as after a `concat`, has no one formula.
+            if len(formulas := [each for each in size.formulas if each.axis == axis]) == 1
         }
         axes.append(AxisSizes(axis.name, axis.size, axis.dynamic, valid, outputs))
     unsettled = any(

@@ -8,7 +8,7 @@ from convspec.arithmetic.formula import Formula
 
 class Size:
     """`value` is the size at the declared input. Each formula says how it changes with one input
-    axis while the others stay as declared. Only a flatten or a reshape gives it more than one."""
+    axis while the others stay as declared. A sum or a product of sizes has several."""
 
     __slots__ = ("formulas", "value")
 
