@@ -69,7 +69,9 @@ def _odd_inputs(graph: Graph) -> Iterator[Finding]:
 
 
 def _unused(graph: Graph) -> Iterator[Finding]:
-    used = {source for node in graph.nodes for source in node.inputs} | set(graph.outputs.values())
+    # A constant only counts the samples of whatever is written before it.
+    readers = (node for node in graph.nodes if not isinstance(node.op, ops.Constant))
+    used = {source for node in readers for source in node.inputs} | set(graph.outputs.values())
     for node in graph.nodes:
         if node not in used:
             what = "the input" if node.scope.kind == "input" else "the output of"

@@ -73,9 +73,8 @@ def resize(
             and all(int(each).bit_count() == 1 for each in scales or ())
         )
         short = x.rank > 1 and all(size.value <= _LONGEST_BLENDED for size in x.dims[1:])
-        # onnxruntime may move a cubic Resize to a layout in which it fails to shrink.
-        to_any_size = op.mode == "linear" and not op.scale
-        native = exact or (short and (whole or to_any_size))
+        # onnxruntime's cubic Resize is several times slower than Gather, and can fail to shrink.
+        native = op.mode == "linear" and (exact or (short and (whole or not op.scale)))
         placing = "align_corners" if op.align_corners else "half_pixel"
         attributes = {"coordinate_transformation_mode": placing}
     attributes["mode"] = op.mode
@@ -89,7 +88,9 @@ def resize(
     if native:
         return _resize_node(emit, x, None, targets, attributes)
     y = x.name
-    for index, size in enumerate(sizes):
+    # Gather is slowest along the last axis, so that goes where the tensor is smallest.
+    grows = outputs[-1] > x.dims[-1].value
+    for index, size in reversed([*enumerate(sizes)]) if grows else enumerate(sizes):
         y = _resample(emit, y, op, index, size, targets)
     return y
 
