@@ -123,7 +123,7 @@ class Calculation:
         facts["transposes" if transposed else "restored by"] = [str(self.reverse)]
         facts["as a conv" if transposed else "which is"] = self._direct_lines()
         lines = [
-            f"{label * (not index):<13}{line}"
+            f"{'' if index else label:<13}{line}"
             for label, texts in facts.items()
             for index, line in enumerate(texts)
         ]
@@ -144,7 +144,9 @@ class Calculation:
         rows: dict[str, list[str]] = {}
         for axis in self.axes:
             counts = " ".join(map(str, axis.overlaps(_OVERLAPS_SHOWN)))
-            rows.setdefault(counts + " …" * (axis.output > _OVERLAPS_SHOWN), []).append(axis.name)
+            if axis.output > _OVERLAPS_SHOWN:
+                counts += " …"
+            rows.setdefault(counts, []).append(axis.name)
         return [f"inputs per output along {listing(names)}: {row}" for row, names in rows.items()]
 
     def _direct(self) -> dict[str, Any]:
@@ -160,4 +162,4 @@ class Calculation:
         if any(zeros):
             between = count(zeros[0], "zero") if len(set(zeros)) == 1 else f"{zeros} zeros"
             lines.append(f"after putting {between} between its inputs, which makes them {size}")
-        return lines + ["where a negative padding crops"] * ("-" in lines[0])
+        return [*lines, "where a negative padding crops"] if "-" in lines[0] else lines

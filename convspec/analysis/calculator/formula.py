@@ -90,7 +90,7 @@ class Slide(NamedTuple):
         sizes, strides = ("n", str(self.size)), ("s", window.stride)
         letters, numbers = (
             f"{rounding}(({' − '.join([' + '.join([sizes[form], *pads[form]]), *span[form]])})"
-            f" / {strides[form]}){' + 1' * (not self.loses_last_window)}"
+            f" / {strides[form]}){'' if self.loses_last_window else ' + 1'}"
             for form in (0, 1)
         )
         return letters, numbers
@@ -125,7 +125,9 @@ def size_lines(axes: list[Slide]) -> list[str]:
     lines: list[str] = []
     for (letters, numbers), alike in names.items():
         general = f"o = {letters}"
-        lines += [general] * (general not in lines) + [f"{' = '.join(alike)} = {numbers}"]
+        if general not in lines:
+            lines.append(general)
+        lines.append(f"{' = '.join(alike)} = {numbers}")
     if any(axis.loses_last_window for axis in axes):
         lines.append("there is no + 1 where the last window would start in the end padding")
     return lines
