@@ -20,7 +20,7 @@ test: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 	$(PYTEST)
 
-conformance: $(VENV)/.installed-conformance
+conformance: $(VENV)/.installed-conformance $(VENV)/runtimes/.installed
 	$(PYTEST) tests/conformance
 
 lowest: $(VENV)/.installed-dev
@@ -44,4 +44,11 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.installed-%: $(VENV)/.installed
 	$(BIN)/pip install -q -e ".[$*]"
+	touch $@
+
+# Other runtimes, for tests/conformance/runtimes. The two versions of OpenCV need a folder each.
+$(VENV)/runtimes/.installed: | $(VENV)/.installed
+	npm install --prefix $(@D) --no-save --no-package-lock --ignore-scripts --no-audit --no-fund "onnxruntime-web@^1.31"
+	$(BIN)/pip install -q --no-deps --upgrade --target $(@D)/opencv4 "opencv-python-headless>=4.14,<5"
+	$(BIN)/pip install -q --no-deps --upgrade --target $(@D)/opencv5 "opencv-python-headless>=5.1,<6"
 	touch $@
