@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,6 +14,7 @@ from convspec.language.checkpoint import WeightsSource, as_checkpoint
 from convspec.language.document import Overrides
 from convspec.language.fields import optional_count
 from convspec.language.spec_files import SpecFiles
+from convspec.language.stated import Keywords, Stated
 from convspec.support import file_kinds
 from convspec.support.files import PathLike, check_output, write_text
 
@@ -20,9 +22,10 @@ if TYPE_CHECKING:
     from convspec.analysis.sizes import Sizes
     from convspec.analysis.summary import Summary
     from convspec.compiler.pipeline import Compiled
+    from convspec.data.labels import Labels
     from convspec.runtime.benching import Benchmark
     from convspec.runtime.engine import Provider
-    from convspec.runtime.labels import Labels
+    from convspec.runtime.evaluating import Evaluation
     from convspec.runtime.results import Result
     from convspec.runtime.session import Session
     from convspec.runtime.signature import Signature
@@ -62,12 +65,15 @@ class Network:
     """Made by `load`. `weights` is a path, `hf://OWNER/REPO`, a mapping of arrays or tensors,
     or a `Checkpoint`, and, where a model is built or run, defaults to the spec's. `random_weights`
     uses ones made from `seed` instead. `keywords` are the fields of `compiler.options.Options`:
-    `target`, `precision`, `batch` and so on."""
+    `target`, `precision`, `batch` and so on. They may also state `mean`, `fit`, `task` and the
+    like, over what the spec says."""
 
     def __init__(self, source: Source, overrides: Overrides, path: Path | None) -> None:
         self.source = source
         self.path = path
         self._overrides = overrides
+        #: From the repository that the weights came from.
+        self._published_labels: tuple[str, ...] = ()
         self._checked: checker.Checked | None = None
         try:
             self._checked = checker.check(source, overrides)
@@ -87,13 +93,17 @@ class Network:
     def name(self) -> str:
         return self._checked.graph.name if self._checked else Path(self.source.name).stem
 
+    @property
+    def names_weights(self) -> bool:
+        return bool(self._checked and self._files(self._checked).weights.file)
+
     def check(
         self, *, strict: bool = False, weights: "WeightsSource | None" = None
     ) -> list[Diagnostic]:
         """The warnings, which `strict` raises. With `weights`, a checkpoint is matched too."""
         self._sound()
         if weights is not None:
-            self._weights(weights)
+            self._stating({}, weights)._weights(weights)
         if strict and self.diagnostics:
             raise SpecError(self.diagnostics)
         return self.diagnostics
@@ -124,11 +134,12 @@ class Network:
         from convspec.compiler.options import Options
         from convspec.compiler.pipeline import Compiled, compile_model
 
-        graph, options = self.graph, Options(**keywords)
+        network = self._stating(keywords, weights, random_weights)
+        options = Options(**keywords)
         path = check_output(output, file_kinds.MODEL, self._sources(weights, labels))
-        signature = self._signature(options.batch, labels)
+        signature = network._signature(options.batch, labels)
         arrays = self._weights(weights, random_weights, seed)
-        model, tuning = compile_model(graph, arrays, signature, options)
+        model, tuning = compile_model(network.graph, arrays, signature, options)
         return Compiled(save(model, path), tuning)
 
     def session(
@@ -141,18 +152,30 @@ class Network:
         provider: "Provider" = "cpu",
         dtype: str = "float32",
         labels: "Labels | None" = None,
+        tile: int | None = None,
         **keywords: Any,
     ) -> "Session":
         """A callable model. The NumPy back end also computes in `dtype="float64"`."""
         from convspec.compiler.options import Options
-        from convspec.compiler.sessions import new_session
+        from convspec.compiler.sessions import new_engine
+        from convspec.runtime.session import Session
 
+        network = self._stating(keywords, weights, random_weights)
         options = Options(**keywords)
-        signature, sources = self._signature(options.batch, labels), self._sources(weights, labels)
+        signature = network._signature(options.batch, labels)
         arrays = self._weights(weights, random_weights, seed)
-        return new_session(
-            self.graph, arrays, signature, options, sources, backend, provider, dtype
-        )
+        graph_of = partial(getattr, network, "graph")
+        engine = new_engine(graph_of, arrays, signature, options, backend, provider, dtype)
+        return Session(signature, engine, self._sources(weights, labels), tile)
+
+    def prepare(self, *inputs: Any, weights: "WeightsSource | None" = None, **stated: Any) -> Any:
+        """The array that the network is fed for a path, a Pillow image or uint8 pixels, before
+        `mean` and `std`. A list gives a batch. Of `weights`, only a configuration is read."""
+        from convspec.runtime.samples import prepared
+
+        network = self._stating(stated, weights)
+        Stated.of(stated)  # Refuses any keyword that is left.
+        return prepared(inputs, network._input_signature)
 
     def run(
         self,
@@ -164,21 +187,13 @@ class Network:
     ) -> "list[Result]":
         """The result of each sample in these files and folders; none, if they go to `output`.
         Files that cannot be used are raised at the end. Other keywords are `session`'s."""
-        from convspec.runtime.running import Run
+        from convspec.runtime.samples import flattened
 
-        files = [
-            file
-            for each in data
-            for file in ([each] if isinstance(each, str | os.PathLike) else each)
-        ]
-        run, results = Run(self.session(**session), files), []
-        if output is None:
-            results = list(run)
-        else:
-            run.write(output, top, force)
-        if run.problems:
-            raise SpecError(run.problems)
-        return results
+        return self.session(**session).run(flattened(data), output, top, force)
+
+    def eval(self, *data: Any, against: Any = None, **session: Any) -> "Evaluation":
+        """As a session's `eval`. Other keywords are `session`'s."""
+        return self.session(**session).eval(*data, against=against)
 
     def verify(
         self,
@@ -196,10 +211,10 @@ class Network:
         from convspec.compiler.pipeline import compile_model
         from convspec.runtime.engine import check_provider
         from convspec.runtime.loading import on_disk
-        from convspec.runtime.signature import Signature
         from convspec.runtime.verify import verify_file
 
         check_provider(provider)
+        network = self._stating(keywords, weights, random_weights)
         options = Options(**keywords)
         arrays = self._weights(weights, random_weights, seed)
         if onnx is not None:
@@ -209,10 +224,10 @@ class Network:
                     f"already compiled"
                 )
                 raise error("conflicting-options", message)
-            return verify_file(self.graph, arrays, Path(onnx), provider, onnx_normalized, seed)
-        signature = Signature.of_graph(self.graph, options.batch)
-        with on_disk(compile_model(self.graph, arrays, signature, options)[0]) as path:
-            return verify_file(self.graph, arrays, path, provider, onnx_normalized, seed)
+            return verify_file(network.graph, arrays, Path(onnx), provider, onnx_normalized, seed)
+        signature = network._signature(options.batch, None)
+        with on_disk(compile_model(network.graph, arrays, signature, options)[0]) as path:
+            return verify_file(network.graph, arrays, path, provider, onnx_normalized, seed)
 
     def bench(
         self,
@@ -254,7 +269,8 @@ class Network:
         from convspec.backends.torch.module import live_module
 
         skip = [skip] if isinstance(skip, str) else skip
-        return live_module(self.graph, {} if weights is None else self._weights(weights, skip=skip))
+        arrays = {} if weights is None else self._weights(weights, skip=skip)
+        return live_module(self._stating({}, weights, weights is None).graph, arrays)
 
     def draw(self, output: PathLike | None = None, *, depth: int | None = None) -> str:
         """The diagram as SVG, also written to `output`."""
@@ -326,10 +342,46 @@ class Network:
 
         return weights_for(self.graph, self._files(self._sound()), source, random, seed, skip)
 
-    def _signature(self, batch: int | None, labels: "Labels | None") -> "Signature":
-        from convspec.compiler.sessions import signature_of
+    def _stating(
+        self, keywords: dict[str, Any], weights: "WeightsSource | None", random: bool = False
+    ) -> "Network":
+        """This network with the statements that are taken out of `keywords`, and with what the
+        repository of `hf://` weights says wherever the spec is silent."""
+        from convspec.weights import hub
 
-        return signature_of(self._sound(), self._files(self._sound()), batch, labels)
+        stated = Stated.of({key: keywords.pop(key, None) for key in Keywords.__annotations__})
+        network = self._with(stated) if stated != Stated() else self
+        checked = network._sound()
+        checkpoint = as_checkpoint(weights).over(self._files(checked).weights)
+        if random or not (address := hub.address_of(checkpoint)):
+            return network
+        from convspec.compiler.stating import where_silent
+        from convspec.data import hub_config
+
+        try:
+            configuration = hub_config.read(address)
+        except SpecError as problem:
+            raise problem.at(self._files(checked).span(None if weights else "weights")) from None
+        network = network._with(stated.over(where_silent(checked, configuration, str(address))))
+        network._published_labels = configuration.labels
+        return network
+
+    def _with(self, stated: Stated) -> "Network":
+        return Network(self.source, self._overrides._replace(stated=stated), self.path)
+
+    def _signature(self, batch: int | None, labels: "Labels | None") -> "Signature":
+        from convspec.compiler.stating import signature_of
+
+        files = self._files(self._sound())
+        return signature_of(self._sound(), files, batch, labels, self._published_labels)
+
+    @cached_property
+    def _input_signature(self) -> "Signature":
+        """Kept, since training calls `prepare` for every sample."""
+        return self._signature(None, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Network, (self.source, self._overrides, self.path)
 
     def _files(self, checked: checker.Checked) -> SpecFiles:
         return SpecFiles(checked.document, self.path.parent if self.path else Path())
@@ -337,5 +389,5 @@ class Network:
     def _sources(self, *given: object) -> tuple[object, ...]:
         """Every file that a command reads or the spec names, and so must not write."""
         files = self._checked and self._files(self._checked)
-        named = (files.weights, files.labels) if files else ()
+        named = (files.weights, *files.label_files) if files else ()
         return (self.path, *(as_checkpoint(each).file for each in (*given, *named)))

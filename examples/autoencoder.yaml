@@ -1,7 +1,9 @@
 # A convolutional autoencoder. `like` makes the output the size of the input, whatever that is.
 name: autoencoder
 vars: {width: 32, latent: 8}
-inputs: {image: [3, H=64, W=64]}
+inputs:
+  image: {shape: [3, H=64, W=64], image: {fit: pad}}
+task: image
 
 layers:
   - conv: {name: encoder, repeat: 3, channels: $width * 2 ** $i, kernel: 3, stride: 2, padding: half, activation: relu}

@@ -7,6 +7,7 @@ input:
   std: [0.229, 0.224, 0.225]
   image: {fit: crop, crop_fraction: 0.875}
 task: classes
+labels: imagenet
 
 blocks:
   mlp:

@@ -2,7 +2,13 @@
 # position, so they are 1×1 convolutions here, and each identity holds the place of a permute.
 name: convnext_tiny
 vars: {classes: 1000, width: 96, depths: [3, 3, 9, 3], drop_path: 0.1}
-input: {shape: [3, 224, 224], mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
+input:
+  shape: [3, 224, 224]
+  mean: [0.485, 0.456, 0.406]
+  std: [0.229, 0.224, 0.225]
+  image: {fit: crop, crop_fraction: 0.949, interpolation: bilinear}
+task: classes
+labels: imagenet
 
 blocks:
   norm:

@@ -7,6 +7,7 @@ input:
   std: [0.229, 0.224, 0.225]
   image: {fit: crop, crop_fraction: 0.875, interpolation: bicubic}
 task: classes
+labels: imagenet
 
 blocks:
   global_response_norm:  # it starts as the identity, since its weight and bias start at 0

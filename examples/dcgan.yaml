@@ -2,6 +2,7 @@
 name: dcgan
 vars: {noise: 100, width: 64}
 input: [$noise]
+task: {image: {range: [-1, 1]}}
 
 blocks:
   grow:

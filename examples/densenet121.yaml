@@ -1,7 +1,13 @@
 # torchvision's DenseNet-121, whose state_dict loads as it is.
 name: densenet121
 vars: {classes: 1000, growth: 32}
-input: {shape: [3, 224, 224], mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
+input:
+  shape: [3, 224, 224]
+  mean: [0.485, 0.456, 0.406]
+  std: [0.229, 0.224, 0.225]
+  image: {fit: crop, crop_fraction: 0.875, interpolation: bilinear}
+task: classes
+labels: imagenet
 
 blocks:
   dense_layer:

@@ -1,7 +1,7 @@
 # A small Darknet with a feature pyramid: three outputs, at strides 8, 16 and 32.
 name: detector_backbone
 vars: {width: 32, pyramid: 128}
-input: [3, H=416, W=416]
+input: {shape: [3, H=416, W=416], image: {fit: pad}}
 
 blocks:
   unit:
@@ -34,4 +34,4 @@ layers:
   - unit: {name: p5, channels: $pyramid, kernel: 1}
   - top_down: {name: p4, from: [p5, stages.2]}
   - top_down: {name: p3, from: [p4, stages.1]}
-outputs: [p3, p4, p5]
+outputs: {p3: {task: values}, p4: {task: values}, p5: {task: values}}

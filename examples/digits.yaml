@@ -2,7 +2,8 @@
 # The data is from E. Alpaydin and C. Kaynak's Optical Recognition of Handwritten Digits (UCI).
 name: digits
 vars: {classes: 10}
-input: {shape: [1, 8, 8], mean: 0.3, std: 0.38}
+input: {shape: [1, 8, 8], mean: 0.3, std: 0.38, image: {fit: crop}}
+task: classes
 weights: digits.safetensors
 labels: digits.txt
 

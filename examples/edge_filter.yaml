@@ -1,6 +1,7 @@
 # Sobel's operator as |gx| + |gy|. It has no parameters, so it runs with no weights.
 name: edge_filter
-input: [1, H=256, W=256]
+input: {shape: [1, H=256, W=256], image: {fit: pad}}
+task: image
 
 blocks:
   gradient:

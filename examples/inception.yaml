@@ -2,6 +2,7 @@
 # paper's is 5×5. The state_dict of `googlenet().inception3a` loads as it is.
 name: inception
 input: [192, H=28, W=28]
+task: values
 
 blocks:
   unit:

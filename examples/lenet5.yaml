@@ -1,6 +1,7 @@
 # LeCun et al. (1998), in its usual modern form: fully connected C3, and a linear output.
 name: lenet5
-input: [1, 32, 32]
+input: {shape: [1, 32, 32], image: {fit: crop}}
+task: classes
 layers:
   - conv: {name: c1, channels: 6, kernel: 5, activation: tanh}
   - avg_pool: {name: s2, kernel: 2}

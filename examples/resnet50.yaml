@@ -1,7 +1,13 @@
 # Loads the checkpoint timm/resnet50.a1_in1k, or torchvision's, as it is.
 name: resnet50
 vars: {classes: 1000}
-input: {shape: [3, 224, 224], mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
+input:
+  shape: [3, 224, 224]
+  mean: [0.485, 0.456, 0.406]
+  std: [0.229, 0.224, 0.225]
+  image: {fit: crop, crop_fraction: 0.95, interpolation: bicubic}
+task: classes
+labels: imagenet
 
 blocks:
   bottleneck:

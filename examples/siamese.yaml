@@ -1,6 +1,10 @@
 # Koch et al. (2015): one tower on two images, and the chance that they show the same character.
 name: siamese
-inputs: {left: [1, 105, 105], right: [1, 105, 105]}
+inputs:
+  left: {shape: [1, 105, 105], image: {fit: crop}}
+  right: {shape: [1, 105, 105], image: {fit: crop}}
+task: classes
+labels: [different, same]
 
 blocks:
   tower:

@@ -1,7 +1,8 @@
 # ESPCN (Shi et al., 2016): work at the low resolution, then move channels into pixels.
 name: super_resolution
 vars: {scale: 3, colours: 1}
-input: [$colours, H=224, W=224]
+input: {shape: [$colours, H=224, W=224], image: {fit: pad}}
+task: image
 
 layers:
   - conv: {name: conv1, channels: 64, kernel: 5, padding: same, activation: relu}

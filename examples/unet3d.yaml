@@ -2,6 +2,7 @@
 name: unet3d
 vars: {width: 32, classes: 3}
 input: [1, D=32, H=64, W=64]
+task: mask
 
 blocks:
   unit:

@@ -1,7 +1,8 @@
 # The original U-Net (Ronneberger et al., 2015): no padding, so 572 comes out as 388.
 name: unet_valid
 vars: {width: 64, classes: 2}
-input: [1, H=572, W=572]
+input: {shape: [1, H=572, W=572], image: {fit: pad}}
+task: mask
 
 blocks:
   double_conv:

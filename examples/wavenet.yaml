@@ -1,7 +1,8 @@
 # A dilated causal audio net after WaveNet (van den Oord et al., 2016), with gates and skips.
 name: wavenet
 vars: {width: 64, skip: 128, cycle: 10, cycles: 2, levels: 256}
-input: [1, L=4096]
+input: {shape: [1, L=4096], audio: {rate: 16000}}
+task: values
 
 blocks:
   gated:

@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from convspec.cli import COMMANDS, module_name
+from convspec.cli.arguments import ENDS
 from convspec.diagnostics.codes import explanations
 from convspec.language.kinds import KINDS
 from convspec.language.nested import written_default
@@ -58,6 +59,7 @@ def commands():
         import_module(module_name(name)).configure(parser)
         rows, usage = [], [name]
         shared = ("set", "input", "outputs") if parser.get_default("set") is not None else ()
+        shared += tuple(ENDS)
         for action in parser._actions:
             value = action.metavar or "|".join(action.choices or [action.dest.upper()])
             flag = ", ".join(action.option_strings) + f" {value}" * (action.nargs != 0)

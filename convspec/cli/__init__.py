@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -23,7 +24,8 @@ COMMANDS = {
     "torch": "write a standalone PyTorch module",
     "compile": "write an ONNX model",
     "verify": "compare onnxruntime with the NumPy reference",
-    "run": "run a spec or a model on images or arrays",
+    "run": "run a spec or a model on images, sounds or arrays",
+    "eval": "score a model on labelled data, or against another",
     "bench": "measure latency, throughput and time by layer",
     "import": "turn an ONNX model into a spec and its weights",
     "draw": "draw the network as SVG",
@@ -43,6 +45,8 @@ def main() -> int:
         # NumPy's and PyTorch's own threads follow the affinity, but not a container's quota.
         os.environ.setdefault("OMP_NUM_THREADS", str(min(quota, default_threads())))
     _exit_on_signals()
+    # Pillow warns of large images and odd metadata, where `run` has its own limits and errors.
+    warnings.filterwarnings("ignore", module="PIL")
     console.set_up_streams()
     try:
         status = execute(sys.argv[1:])

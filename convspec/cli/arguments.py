@@ -117,6 +117,36 @@ def add_json(parser: Any) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
+def add_labels(parser: ArgumentParser) -> None:
+    help = "class names: a text file with one on each line, a JSON file, or `imagenet`"
+    parser.add_argument("--labels", metavar="FILE", help=help)
+
+
+#: The flags that state a model's two ends, each with what it takes and means.
+ENDS = {
+    "mean": ("R,G,B", "subtracted from each channel"),
+    "std": ("R,G,B", "each channel is then divided by this"),
+    "range": ("1|255|stored", "what white becomes; stored keeps the file's numbers"),
+    "order": ("rgb|bgr", "the order of the colour channels"),
+    "fit": ("crop|stretch|letterbox|pad|tile", "how an image of another size is made to fit"),
+    "crop_fraction": ("X", "the share of the shorter side that crop keeps"),
+    "interpolation": ("bilinear|bicubic|lanczos|nearest", "the filter that resizes"),
+    "rate": ("HZ", "the samples a second at which the network hears"),
+    "task": ("TASK", "what the output means, as in a spec; NAME=TASK for one of several"),
+}
+
+
+def add_ends(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("from a file to an answer; these override a spec")
+    for key, (metavar, help) in ENDS.items():
+        action = "append" if key == "task" else "store"
+        group.add_argument(f"--{key.replace('_', '-')}", action=action, metavar=metavar, help=help)
+
+
+def ends_of(args: Namespace) -> dict[str, Any]:
+    return {key: getattr(args, key) for key in ENDS}
+
+
 def weights_of(args: Namespace) -> dict[str, Any]:
     return {"weights": args.weights, "random_weights": args.random_weights, "seed": args.seed}
 

@@ -25,6 +25,8 @@ class Options:
     opset: int = DEFAULT_OPSET
     #: To tune for and to run on. With none, all cores.
     threads: int | None = None
+    #: Whether the model takes an image's pixels and gives the answer.
+    pipeline: bool = False
     progress: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -34,7 +36,9 @@ class Options:
             raise error("bad-value", f"the opset is {OPSETS[0]} to {OPSETS[-1]}, not {self.opset}")
         # Callers also pass NumPy's integers, and None for the default opset.
         object.__setattr__(self, "opset", int(self.opset or DEFAULT_OPSET))
-        object.__setattr__(self, "batch", optional_count(self.batch, "batch"))
+        object.__setattr__(
+            self, "batch", optional_count(self.batch, "batch") or (1 if self.pipeline else None)
+        )
         object.__setattr__(self, "threads", optional_count(self.threads, "number of threads"))
 
 

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from onnx import helper
 
 from convspec.backends.onnx.model import Model
+from convspec.compiler.ends import check_pipeline, with_both_ends
 from convspec.compiler.float16 import in_float16
 from convspec.compiler.options import Options
 from convspec.compiler.passes import run_passes
 from convspec.compiler.portable import portable_model
 from convspec.diagnostics.wording import written_files
 from convspec.graph import Graph
+from convspec.runtime.metadata import metadata_of
 from convspec.runtime.signature import Signature
 from convspec.support.arrays import Weights
 
@@ -33,6 +35,8 @@ class Compiled(NamedTuple):
 def compile_model(
     graph: Graph, weights: Weights, signature: Signature, options: Options
 ) -> "tuple[Model, Tuning | None]":
+    if options.pipeline:
+        check_pipeline(signature, options.opset)
     graph, weights = run_passes(graph, weights)
     if options.precision == "float16":
         weights = in_float16(graph, weights)
@@ -42,11 +46,13 @@ def compile_model(
         model, tuning = tuned_model(graph, weights, options)
     else:
         model, tuning = portable_model(graph, weights, options), None
+    if options.pipeline:
+        model, signature = with_both_ends(model, signature, options.opset)
     helper.set_model_props(model.proto, _metadata(signature, options))
     return model, tuning
 
 
 def _metadata(signature: Signature, options: Options) -> dict[str, str]:
     if options.precision == "float32":
-        return signature.metadata()
-    return signature.metadata() | {"convspec.precision": options.precision}
+        return metadata_of(signature)
+    return metadata_of(signature) | {"convspec.precision": options.precision}

@@ -20,6 +20,7 @@ from convspec.importer.source import Source
 from convspec.language.fields import BadValueError
 from convspec.language.models import InputAxis, input_shape
 from convspec.runtime.engine import Engine
+from convspec.runtime.metadata import signature_in
 from convspec.runtime.signature import Signature
 from convspec.support.arrays import Array
 from convspec.support.capacity import need_memory
@@ -73,7 +74,7 @@ def survey(source: Source, given: Mapping[str, Any]) -> Survey:
     tensors.reverse()
     nodes, groups = _shape_nodes(tensors)
     engine = source.engine([*groups, *source.derived], nodes)
-    signature, notes = Signature.of_session(engine.session), list[str]()
+    signature, notes = signature_in(engine.session), list[str]()
     ports = _ports(source, signature, given, notes)
 
     def probe(sizes: Mapping[str, int], batch: int, wanted: Sequence[str]) -> Probe:

@@ -17,16 +17,28 @@ class SpecFiles:
         self.weights = Checkpoint(**vars(document.weights)) if document.weights else Checkpoint()
         if isinstance(file := self.weights.file, str) and not file.startswith("hf://"):
             self.weights = self.weights._replace(file=self._path(file))
-        labels = document.header and document.header.labels
-        self.labels = self._path(labels) if isinstance(labels, str) else None
+        header = document.header
+        outputs = [output for _, output in (header and header.outputs) or ()]
+        written = [header and header.labels, *(output.labels for output in outputs)]
+        self.label_files = [self._path(each) for each in written if isinstance(each, str)]
 
     def span(self, key: str | None = None) -> Span:
         """Where that file is named, or else where the layers start."""
         return self._entries[key].span if key in self._entries else self._entries["layers"].key.span
 
-    def refuse_private_labels(self) -> None:
+    def labels_named(self, written: str | tuple[str, ...]) -> Path | str | tuple[str, ...]:
+        """A list, the file of that name, or else `imagenet`."""
+        if not isinstance(written, str):
+            return written
+        path = self._path(written) or Path()
+        if written == "imagenet" and not path.is_file():
+            return written
+        self._refuse_private_labels(path)
+        return path
+
+    def _refuse_private_labels(self, named: Path) -> None:
         """Labels go into the model, so a stranger's spec must not be able to pick just any file."""
-        folder, path = self._folder.resolve(), Path(os.path.realpath(self.labels or ""))
+        folder, path = self._folder.resolve(), Path(os.path.realpath(named))
         inside = path.is_relative_to(folder)
         visible = inside and not any(
             part.startswith(".") for part in path.relative_to(folder).parts

@@ -16,18 +16,18 @@ from convspec.support import formats, limits
 _WANTED = "a spec is a YAML file, and labels are text"
 
 
-def read_text(path: Path) -> Source:
-    """A spec or labels file, in UTF-8 or UTF-16."""
+def read_text(path: Path, most: int = limits.FILE_BYTES) -> Source:
+    """A spec, a labels file or a table, in UTF-8 or UTF-16, of at most `most` bytes."""
     start = Span(Source(str(path), ""), 1, 1, 1, 1)
     try:
         with path.open("rb") as file:
-            data = file.read(limits.FILE_BYTES + 1)
+            data = file.read(most + 1)
     except OSError as problem:
         raise error("unreadable-file", f"cannot read {path}: {problem.strerror}") from None
     if format := formats.format_of(data):
         raise error("unreadable-file", f"{path} is {format}", formats.help_for(format) or _WANTED)
-    if len(data) > limits.FILE_BYTES:
-        raise past_limit(f"the size of {path} in bytes", limits.FILE_BYTES, start)
+    if len(data) > most:
+        raise past_limit(f"the size of {path} in bytes", most, start)
     encoding = json.detect_encoding(data)
     try:
         return Source(str(path), data.decode(encoding))

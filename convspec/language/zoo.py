@@ -39,7 +39,9 @@ def new(name: PathLike, *, like: str = "cifar10", force: bool = False) -> Path:
     plain = re.fullmatch(r"\w[\w-]*", path.stem) and path.stem.lower() != "null"
     spec = example.read_text("utf-8")
     # The example's own files and figures would not hold for the network that it becomes.
-    spec = re.sub(r"(?m)^(# yaml-language-server|weights|labels|expect):.*\n", "", spec)
+    spec = re.sub(
+        r"(?m)^(# yaml-language-server|weights|labels(?!: imagenet$)|expect):.*\n", "", spec
+    )
     spec = re.sub(
         r"(?m)^name:.*$", lambda _: f"name: {path.stem if plain else json.dumps(path.stem)}", spec
     )

@@ -15,10 +15,11 @@ from convspec.backends.arrays import array_of
 from convspec.backends.numpy import Interpreter
 from convspec.diagnostics.wording import count, shape_text
 from convspec.graph import Graph, Node
+from convspec.language.stated import Stated
 from convspec.pictures.labels import layer_name
 from convspec.pictures.markup import Markup, tag
-from convspec.runtime.images import read_image
-from convspec.runtime.signature import Port
+from convspec.runtime.samples import inputs_of
+from convspec.runtime.signature import Signature
 from convspec.support.arrays import Array, Weights
 from convspec.support.capacity import need_memory
 
@@ -57,20 +58,27 @@ def feature_maps(
 ) -> tuple[str, dict[Node, Markup]]:
     """The image as the network gets it, as a URL, and a figure for each wanted tensor."""
     need_memory(2 * peak_activation_bytes(graph), "this run")
-    inputs = {
-        name: read_image(path, Port(node.shape, node.dtype))[0][None]
-        for name, node in graph.inputs.items()
-    }
+    signature = _at_declared_size(graph)
+    (sample,) = inputs_of([(path,) * len(graph.inputs)], signature)
+    inputs = {name: array[None] for name, array in sample.items()}
     figures = {
         node: _maps(node, np.nan_to_num(value[0]).astype(np.float64))
         for node, value in Interpreter(graph, weights).trace(inputs)
         if node in wanted
     }
-    pixels = next(iter(inputs.values()))[0]
+    pixels = next(iter(sample.values())) / (255 if signature.first_input.range == 255 else 1)
     colours = np.moveaxis(pixels[[0, 1, 2] if len(pixels) > 1 else [0, 0, 0]], 0, -1)
     image = Image.fromarray(np.rint(255 * colours.clip(0, 1)).astype(np.uint8))
     image.thumbnail((256, 256))
     return _url(image), figures
+
+
+def _at_declared_size(graph: Graph) -> Signature:
+    """The rest of the report describes that size, so an image is cropped to it and not padded."""
+    signature = Signature.of_graph(graph)
+    if signature.fit_of(signature.first_input) in ("pad", "tile"):
+        signature = signature.stating(Stated(image={"fit": "crop"}))
+    return signature
 
 
 def _maps(node: Node, value: Array) -> Markup:

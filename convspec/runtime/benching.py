@@ -11,6 +11,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.render import printable
 from convspec.diagnostics.table import table
 from convspec.runtime.engine import Engine, Provider
+from convspec.runtime.metadata import signature_in
 from convspec.runtime.profiling import profile_path, run_times, time_by_cause
 from convspec.runtime.signature import Signature
 from convspec.support.arrays import Array
@@ -55,7 +56,7 @@ def bench(
     path: Path, batch: int | None, threads: int | None, provider: Provider, seconds: float
 ) -> Benchmark:
     engine = Engine(path, provider, threads=threads)
-    signature = Signature.of_session(engine.session)
+    signature = signature_in(engine.session)
     if batch and signature.batch not in (None, batch):
         raise error(
             "bad-value", f"the model was compiled for a batch of {signature.batch}, not {batch}"
@@ -90,7 +91,7 @@ def _feeds(signature: Signature, batch: int) -> dict[str, Array]:
             2 * max(signature.bytes_per_input_value, 8) * np.prod(shape, dtype=float), "this run"
         )
         feeds[name] = (generator.random(shape) * (port.vocabulary or 1)).astype(port.dtype)
-    return feeds
+    return {name: each[0] for name, each in feeds.items()} if signature.pipeline else feeds
 
 
 def _time_by_layer(path: Path, feeds: Mapping[str, Array], threads: int | None) -> dict[str, float]:

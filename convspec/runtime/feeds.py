@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from convspec.arithmetic.rule import describe
+from convspec.data.port import Port
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, listing, quoted, shape_text
-from convspec.runtime.signature import Port, Signature
+from convspec.runtime.signature import Signature
 from convspec.support.arrays import Array
-from convspec.support.capacity import need_memory
 from convspec.weights.reading import to_numpy
 
 
@@ -38,14 +38,22 @@ def batched(signature: Signature, given: Mapping[str, Any]) -> tuple[dict[str, A
     return arrays, lone
 
 
+def of_any_size(signature: Signature) -> Signature:
+    """For arrays that will be run in tiles."""
+    inputs = {}
+    for name, port in signature.inputs.items():
+        spatial = tuple(f"spatial axis {axis + 1}" for axis in range(len(port.spatial)))
+        channels = () if port.vocabulary else (port.channels,)
+        inputs[name] = port._replace(
+            shape=spatial + channels if port.channels_last else channels + spatial
+        )
+    return signature._replace(inputs=inputs, sizes={})
+
+
 def converted(
-    signature: Signature, arrays: Mapping[str, Array], precise: bool = False
+    signature: Signature, arrays: Mapping[str, Array], float_dtype: str = "float32"
 ) -> dict[str, Array]:
-    """One batch in the model's types. With `precise`, float64 stays float64."""
-    need_memory(
-        2 * signature.bytes_per_input_value * sum(array.size for array in arrays.values()),
-        "this run",
-    )
+    """One batch in the model's types. `float_dtype` stands in for float32."""
     feeds = {}
     for name, port in signature.inputs.items():
         array = arrays[name]
@@ -55,9 +63,12 @@ def converted(
                 "bad-data",
                 f"{quoted(name)} holds the token {wrong}, outside 0 to {port.vocabulary - 1}",
             )
-        feeds[name] = np.ascontiguousarray(
-            array, np.float64 if precise and port.dtype == "float32" else port.dtype
-        )
+        if not port.dtype.startswith("float") and array.dtype.kind == "f":
+            array = np.rint(array)
+        dtype = float_dtype if port.dtype == "float32" else port.dtype
+        feeds[name] = np.ascontiguousarray(port.normalised(array), dtype)
+        if signature.pipeline:
+            feeds[name] = feeds[name][0]
     return feeds
 
 

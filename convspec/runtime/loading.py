@@ -7,7 +7,8 @@ from pathlib import Path
 
 from convspec.backends.onnx import saving
 from convspec.backends.onnx.model import Model
-from convspec.runtime.engine import Engine, Provider
+from convspec.runtime.engine import Provider
+from convspec.runtime.session_engine import SessionEngine
 
 
 def engine_for(
@@ -15,11 +16,11 @@ def engine_for(
     provider: Provider = "cpu",
     threads: int | None = None,
     profile: Path | None = None,
-) -> Engine:
+) -> SessionEngine:
     if saving.fits_one_file(parts := saving.pieces(model)):
-        return Engine(b"".join(parts), provider, threads=threads, profile=profile)
+        return SessionEngine(b"".join(parts), provider, threads=threads, profile=profile)
     with on_disk(model) as path:
-        return Engine(path, provider, threads=threads, profile=profile)
+        return SessionEngine(path, provider, threads=threads, profile=profile)
 
 
 @contextmanager

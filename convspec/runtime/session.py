@@ -1,39 +1,64 @@
 """A model that is ready to be called."""
 
-from collections.abc import Callable, Mapping
+import copy
+import os
+import warnings
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
-from convspec.diagnostics import error
+import numpy as np
+
+from convspec.data.labels import Labels, origin_of, read_labels
+from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import choices, count
+from convspec.language.fields import optional_count
+from convspec.language.stated import Keywords, Stated
 from convspec.runtime import feeds
-from convspec.runtime.labels import Labels, read_labels
 from convspec.runtime.signature import Signature
 from convspec.support.arrays import Array
+from convspec.support.capacity import need_memory
 from convspec.support.files import PathLike
 
 if TYPE_CHECKING:
     from convspec.runtime.engine import Provider
+    from convspec.runtime.evaluating import Evaluation
+    from convspec.runtime.results import Result
+
+
+class Computes(Protocol):
+    """onnxruntime or the NumPy interpreter. `dtype` is what it takes in place of float32."""
+
+    @property
+    def provider(self) -> str: ...
+    @property
+    def threads(self) -> int: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def single_threaded(self) -> "Computes": ...
+    def __call__(self, feeds: Mapping[str, Array]) -> dict[str, Array]: ...
 
 
 class Session:
     """Takes one array for each input: in order, by name or in a dict. Returns an array, or a dict
     of them if there are several outputs. Arrays given without a batch axis come back without one.
 
-    `sources` are the files that it was made from, which no output may replace.
+    `sources` are the files that it was made from, which no output may replace. With `tile`, its
+    methods run each input in pieces of at most that size. A session pickles, with its model.
     """
 
     def __init__(
         self,
         signature: Signature,
-        compute: Callable[[Mapping[str, Array]], dict[str, Array]],
+        engine: Computes,
         sources: tuple[object, ...] = (),
-        precise: bool = False,
+        tile: int | None = None,
     ) -> None:
         self.signature = signature
-        self.sources = sources
-        self._compute = compute
-        self._precise = precise
+        self.sources = tuple(each for each in sources if isinstance(each, str | os.PathLike))
+        self.tile = optional_count(tile, "tile")
+        self.engine = engine
 
     def __call__(self, /, *arrays: Any, **named: Any) -> Any:
         match arrays:
@@ -46,18 +71,118 @@ class Session:
                 f"{count(len(arrays) + len(named), 'array')}"
             )
             raise error("bad-data", message)
-        batch, lone = feeds.batched(self.signature, dict(zip(names, arrays, strict=False)) | named)
-        outputs = {
-            name: value[0] if lone else value for name, value in self.run_batch(batch).items()
-        }
+        inputs = dict(zip(names, arrays, strict=False)) | named
+        batch, lone = feeds.batched(
+            feeds.of_any_size(self.signature) if self.tile else self.signature, inputs
+        )
+        if self.tile:
+            results = self.run([batch])
+            outputs = {
+                name: np.stack([each.outputs[name] for each in results])
+                for name in self.signature.outputs
+            }
+        else:
+            outputs = self.run_batch(batch) if lone else self._computed(batch)
+        outputs = {name: value[0] if lone else value for name, value in outputs.items()}
         return outputs if len(outputs) > 1 else next(iter(outputs.values()))
 
+    def predict(self, *inputs: Any, top: int | None = None, tile: int | None = None) -> Any:
+        """The answer for a path, a Pillow image, or uint8 pixels with their channels last; a float
+        array is fed as it is. A list, a folder or a batch gives a list. A model with several
+        inputs takes one argument for each, and one with several outputs gives answers by name."""
+        from convspec.runtime.running import Run
+        from convspec.runtime.samples import items_of
+
+        items, is_many = items_of(inputs, self.signature)
+        run = Run(
+            self.replaced(tile=tile or self.tile), items, top=optional_count(top, "top"), note=_warn
+        )
+        answers = [each.answer for each in run.results("answers", False) if not each.problems]
+        if run.problems:
+            raise SpecError(run.problems)
+        return answers if is_many or len(answers) != 1 else answers[0]
+
+    def prepare(self, *inputs: Any) -> Any:
+        """The array that the model is fed for what `predict` takes, before `mean` and `std`."""
+        from convspec.runtime.samples import prepared
+
+        return prepared(inputs, self.signature)
+
+    def run(
+        self,
+        data: Iterable[Any],
+        output: PathLike | None = None,
+        top: int | None = None,
+        force: bool = False,
+    ) -> "list[Result]":
+        """Each sample's result; none, if they go to `output`. Problems are raised at the end."""
+        from convspec.runtime.results.writing import write
+        from convspec.runtime.running import Run
+
+        run, results = Run(self, data, top=optional_count(top, "top"), note=_warn), []
+        if output is None:
+            results = list(run.results("outputs"))
+        else:
+            write(run, output, force)
+        if run.problems:
+            raise SpecError(run.problems)
+        return results
+
+    def eval(self, *data: Any, against: Any = None) -> "Evaluation":
+        """Scores the answers on a folder of class folders, or on a CSV file. `against` is another
+        session, a network or an ONNX file, with which they are compared on any data."""
+        from convspec.runtime.evaluating import evaluate
+        from convspec.runtime.samples import flattened
+
+        if isinstance(against, str | os.PathLike):
+            against = open_model(against)
+        elif against is not None and not isinstance(against, Session):
+            against = against.session()
+        evaluation = evaluate(self, flattened(data), against, note=_warn)
+        if evaluation.problems:
+            raise SpecError(evaluation.problems)
+        return evaluation
+
     def run_batch(self, batch: Mapping[str, Array]) -> dict[str, Array]:
-        """For arrays that `feeds.batched` has passed."""
+        """For arrays that `feeds.batched` has passed. Every output gets a batch axis."""
+        outputs, size = self._computed(batch), len(next(iter(batch.values())))
+        for name, task in self.signature.outputs.items():
+            value = outputs[name]
+            if task.output.batched is False or value.shape[:1] != (size,):
+                if size > 1:
+                    message = f"the output `{name}` has no batch axis to tell its samples apart"
+                    raise error("bad-model", message, "export the model for a batch of 1")
+                outputs[name] = value[None]
+        return outputs
+
+    def _computed(self, batch: Mapping[str, Array]) -> dict[str, Array]:
         size, fixed = len(next(iter(batch.values()))), self.signature.batch
         if fixed not in (None, size):
             raise error("bad-data", f"the model was compiled for a batch of {fixed}, not {size}")
-        return self._compute(feeds.converted(self.signature, batch, self._precise))
+        self.need_memory(sum(array.size for array in batch.values()))
+        return self.engine(feeds.converted(self.signature, batch, self.engine.dtype))
+
+    def need_memory(self, values: int) -> None:
+        """Refuses a run on this many input values, if it would not fit."""
+        try:
+            need_memory(2 * max(self.signature.bytes_per_input_value, 4) * values, "this run")
+        except SpecError as problem:
+            if not any(isinstance(axis, str) for axis in self.signature.first_input.spatial):
+                raise
+            (fault,), obstacle = problem.diagnostics, self.signature.tiling.obstacle
+            notes = (f"tiles are blended, and not exact: {obstacle}",) if obstacle else ()
+            help = "run it in pieces, with `--tile N` or a smaller N"
+            raise SpecError([fault._replace(help=help, notes=notes)]) from None
+
+    def replaced(self, **attributes: Any) -> "Session":
+        session = copy.copy(self)
+        vars(session).update(attributes)
+        session.tile = optional_count(session.tile, "tile")
+        return session
+
+
+def _warn(text: str) -> None:
+    warnings.warn(f"convspec: {text}", stacklevel=2)
 
 
 def open_model(
@@ -66,14 +191,19 @@ def open_model(
     provider: "Provider" = "cpu",
     threads: int | None = None,
     labels: Labels | None = None,
+    tile: int | None = None,
+    **stated: Unpack[Keywords],
 ) -> Session:
-    """A session on an ONNX file, with the labels and valid sizes that it carries."""
-    from convspec.runtime.engine import Engine, check_provider
+    """A session on an ONNX file, with all that the file says of its two ends. `mean`, `range`,
+    `task` and the like describe a model from another tool."""
+    from convspec.runtime.engine import check_provider
+    from convspec.runtime.metadata import signature_in
+    from convspec.runtime.session_engine import SessionEngine
 
     check_provider(provider)
-    engine = Engine(Path(path), provider, threads=threads)
-    signature = Signature.of_session(engine.session)
+    statements, engine = Stated.of(stated), SessionEngine(Path(path), provider, threads=threads)
+    signature = signature_in(engine.session, Path(path)).stating(statements)
     if labels:
-        classes = [size for output in engine.session.get_outputs() for size in output.shape[1:2]]
-        signature = signature._replace(labels=read_labels(labels, classes))
-    return Session(signature, engine, (path, labels))
+        unlabelled = signature.meaning_by(signature.meaning._replace(own_labels={}))
+        signature = unlabelled.labelled(read_labels(labels), origin_of(labels))
+    return Session(signature, engine, (path, labels), tile=tile)

@@ -1,132 +1,186 @@
-"""What a model takes and gives. It comes from a graph, and travels in an ONNX file's metadata."""
+"""What a model takes and gives, and how files and answers relate to that."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from convspec.analysis import memory, sizes
-from convspec.arithmetic.rule import describe
+from convspec.analysis.last_activation import last_activation
+from convspec.analysis.tiling import Tiling, spacing_of, tiling_of
 from convspec.arithmetic.sizeset import SizeSet
+from convspec.data.port import Port
 from convspec.diagnostics import error
+from convspec.diagnostics.wording import choices, count, listing
 from convspec.graph import Graph, Node, ops
 from convspec.language.fields import optional_count
-
-#: Last activations that say how to read an output.
-_TELLING = ("softmax", "log_softmax", "sigmoid", "tanh", "l2_norm")
-
-
-class Port(NamedTuple):
-    """An input. A dynamic entry of `shape` is its axis's name; there is no batch axis."""
-
-    shape: tuple[int | str, ...]
-    dtype: str = "float32"
-    vocabulary: int | None = None
-
-    def fits(self, shape: Sequence[int]) -> bool:
-        pairs = zip(shape, self.shape, strict=False)
-        return len(shape) == len(self.shape) and all(
-            isinstance(wanted, str) or size == wanted for size, wanted in pairs
-        )
+from convspec.language.media import Fit, ImageOptions
+from convspec.language.stated import Stated
+from convspec.support.arrays import Array
+from convspec.tasks.base import Output, Task
+from convspec.tasks.choosing import Meaning, labelled_by, misfit, tasks_for
 
 
 class Signature(NamedTuple):
-    """`outputs` maps each name to the activation that it ends in, if that is telling.
-    `declared` holds the size at which each dynamic axis was written."""
+    """`declared` holds the size at which each dynamic axis was written. A `pipeline` model takes
+    one image with no batch axis, and gives answers."""
 
     inputs: dict[str, Port]
-    outputs: dict[str, str | None]
+    outputs: dict[str, Task[Any]]
     batch: int | None = None
     sizes: Mapping[str, SizeSet] = {}
     declared: Mapping[str, int] = {}
-    labels: Sequence[str] = ()
     bytes_per_input_value: float = 0
+    tiling: Tiling = Tiling(obstacle="the model does not say what each output depends on")
+    pipeline: bool = False
+    #: What a reader of the answers should know.
+    note: str | None = None
 
     @classmethod
-    def of_graph(
-        cls, graph: Graph, batch: int | None = None, labels: Sequence[str] = ()
-    ) -> "Signature":
+    def of_graph(cls, graph: Graph, batch: int | None = None) -> "Signature":
+        """With no tasks or labels: `stating` adds those."""
         dynamic = [axis for axis in graph.axes if axis.dynamic]
         conditions = sizes.conditions_of(graph.nodes) if dynamic else []
+        outputs = {
+            name: Output(
+                tuple(None if size.dynamic else size.value for size in node.dims),
+                last_activation(node),
+                spacing_of(graph, node),
+            )
+            for name, node in graph.outputs.items()
+        }
+        inputs = {name: _port(graph, node) for name, node in graph.inputs.items()}
         return cls(
-            {name: _port(graph, node) for name, node in graph.inputs.items()},
-            {name: _last_activation(node) for name, node in graph.outputs.items()},
+            inputs,
+            tasks_for(outputs, Meaning(), len(next(iter(inputs.values())).shape)),
             optional_count(batch, "batch"),
             {axis.name: sizes.solve(conditions, axis) for axis in dynamic},
             {axis.name: axis.size for axis in dynamic},
-            labels,
             memory.peak_activation_bytes(graph) / sum(node.size for node in graph.inputs.values()),
+            tiling_of(graph),
         )
 
-    def metadata(self) -> dict[str, str]:
-        """docs/deployment.md describes these keys."""
-        entries = {
-            "labels": list(self.labels),
-            "sizes": {
-                name: {"rule": describe(valid), "declared": self.declared[name], **valid._asdict()}
-                for name, valid in self.sizes.items()
-            },
-            "vocabulary": {
-                name: port.vocabulary for name, port in self.inputs.items() if port.vocabulary
-            },
-            "activations": {name: function for name, function in self.outputs.items() if function},
-            "bytes_per_input_value": round(self.bytes_per_input_value, 2),
-        }
-        return {
-            f"convspec.{key}": json.dumps(value, ensure_ascii=False)
-            for key, value in entries.items()
-            if value
-        }
+    @property
+    def first_input(self) -> Port:
+        return next(iter(self.inputs.values()))
 
-    @classmethod
-    def of_session(cls, session: Any) -> "Signature":
-        """From an onnxruntime session, whoever wrote its model."""
-        stored = session.get_modelmeta().custom_metadata_map
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Those of the first output that has any."""
+        return next((task.labels for task in self.outputs.values() if task.labels), ())
 
-        def entry(key: str, default: str = "{}") -> Any:
-            return json.loads(stored.get(f"convspec.{key}", default))
+    @property
+    def meaning(self) -> Meaning:
+        """All that is stated of the outputs."""
+        tasks = self.outputs.items()
+        return Meaning(
+            {name: task.options for name, task in tasks if task.basis == "stated"},
+            own_labels={name: task.labels for name, task in tasks if task.labels},
+        )
 
-        try:
-            inputs = {
-                each.name: Port(
-                    tuple(
-                        size or f"axis {axis} of {each.name}"
-                        for axis, size in enumerate(each.shape[1:], 1)
-                    ),
-                    {"float": "float32", "double": "float64"}.get(each.type[7:-1], each.type[7:-1]),
-                    int(entry("vocabulary").get(each.name, 0)) or None,
-                )
-                for each in session.get_inputs()
-            }
-            batch = session.get_inputs()[0].shape[0]
-            return cls(
-                inputs,
-                {each.name: entry("activations").get(each.name) for each in session.get_outputs()},
-                batch if isinstance(batch, int) else None,
-                {name: _size_set(rule) for name, rule in entry("sizes").items()},
-                {name: int(rule["declared"]) for name, rule in entry("sizes").items()},
-                [str(label) for label in entry("labels", "[]")],
-                float(entry("bytes_per_input_value", "0")),
+    def stating(self, stated: Stated) -> "Signature":
+        """With a caller's statements over the model's own."""
+        inputs = {name: _restated(port, stated) for name, port in self.inputs.items()}
+        tasks, known = stated.tasks_of(self.outputs), self.meaning
+        if self.pipeline and stated != Stated():
+            message = "a `--pipeline` model has its preprocessing and its task built in"
+            raise error("conflicting-options", message, "state them when you compile it")
+        # A new task keeps the labels only if it has a use for them.
+        kept = {name: each for name, each in known.own_labels.items() if name not in tasks}
+        signature = self._replace(inputs=inputs).meaning_by(
+            Meaning({**known.tasks, **tasks}, (), kept)
+        )
+        for name in known.own_labels.keys() & tasks.keys():
+            one = {name: signature.outputs[name]}
+            relabelled = labelled_by(known.own_labels[name], one, len(self.first_input.shape))
+            signature = signature._replace(outputs=signature.outputs | relabelled)
+        return signature
+
+    def meaning_by(self, meaning: Meaning) -> "Signature":
+        outputs = {name: task.output for name, task in self.outputs.items()}
+        return self._replace(outputs=tasks_for(outputs, meaning, len(self.first_input.shape)))
+
+    def fits_labels(self, labels: tuple[str, ...]) -> bool:
+        return bool(labelled_by(labels, self.outputs, len(self.first_input.shape)))
+
+    def labelled(self, labels: tuple[str, ...], origin: str) -> "Signature":
+        """With these names on the outputs that they fit, of those that have none."""
+        if not self.fits_labels(labels):
+            raise misfit(origin, labels, [task.output for task in self.outputs.values()])
+        signature = self.meaning_by(self.meaning._replace(labels=labels))
+        if labels in (task.labels for task in signature.outputs.values()):
+            return signature
+        names = labelled_by(labels, self.outputs, len(self.first_input.shape))
+        note = (
+            f"the labels fit {choices(names, 'and')}, so they name none: state which has classes, "
+            f"as in `--task {next(iter(names))}=classes`"
+        )
+        return signature._replace(note=note)
+
+    def fit_of(self, port: Port) -> Fit:
+        """The stated fit, or else the one that loses nothing that the answer needs."""
+        options = port.audio if len(port.shape) == 2 else port.image
+        if options and options.fit:
+            return options.fit
+        if all(isinstance(axis, str) for axis in port.spatial):
+            return "pad"
+        tasks = self.outputs.values()
+        if any(task.kind == "boxes" for task in tasks) and len(port.spatial) == 2:
+            return "letterbox"
+        if not any(task.is_map or _is_spatial(task.output, port) for task in tasks):
+            return "crop"
+        if len(port.spatial) == 2:
+            return "stretch"
+        return "pad" if self.tiling.obstacle else "tile"
+
+    def compare(
+        self, expected: Mapping[str, Array], actual: Mapping[str, Array]
+    ) -> tuple[float, float]:
+        """The largest distance and the lowest agreement, each from 0 to 1, between two models'
+        outputs for one sample, which have no batch axis."""
+        distances, agreements = [], []
+        for name, task in self.outputs.items():
+            ours, theirs = (task.output.channels_first(each[name]) for each in (expected, actual))
+            distances.append(task.distance(ours, theirs))
+            one, other = task.answer(ours), task.answer(theirs)
+            agreements.append(
+                one.agreement(other) if type(one) is type(other) else 1 - distances[-1]
             )
-        except (ValueError, TypeError, LookupError, AttributeError):
-            raise error(
-                "bad-model", "the model has no batched input, or its metadata is damaged"
-            ) from None
+        return max(distances), min(agreements)
+
+
+def _is_spatial(output: Output, port: Port) -> bool:
+    return len(output.shape) == len(port.shape) and 1 not in output.shape[1:]
 
 
 def _port(graph: Graph, node: Node) -> Port:
     shape = tuple(size.formulas[0].axis.name if size.dynamic else size.value for size in node.dims)
-    return Port(shape, "int64", graph.vocabulary(node)) if node.dtype == "int64" else Port(shape)
+    if node.dtype == "int64":
+        return Port(shape, "int64", graph.vocabulary(node))
+    written = node.scope.options.get("image") or ImageOptions.model_construct()
+    image = written if len(shape) == 3 and written != "unknown" else None
+    port = Port(shape, image=image, audio=node.scope.options.get("audio"))
+    for each in node.scope.nodes:
+        if isinstance(each.op, ops.Normalize):
+            return port._replace(mean=each.op.mean, std=each.op.std, normalises=True)
+    return port
 
 
-def _last_activation(node: Node) -> str | None:
-    while node.op.passes_through or isinstance(node.op, ops.Flatten | ops.Reshape):
-        node = node.inputs[0]
-    is_last = isinstance(node.op, ops.Activation) and node.op.function in _TELLING
-    return str(vars(node.op)["function"]) if is_last else None
-
-
-def _size_set(rule: Mapping[str, Any]) -> SizeSet:
-    head, cycle = (
-        tuple((int(start), int(stop)) for start, stop in rule[key]) for key in ("head", "cycle")
-    )
-    return SizeSet(head, int(rule["start"]), max(int(rule["period"]), 1), cycle)
+def _restated(port: Port, stated: Stated) -> Port:
+    if port.vocabulary:
+        return port
+    if len(port.shape) == 3:
+        port = port._replace(image=stated.image_over(port.image))
+    if len(port.shape) == 2:
+        port = port._replace(audio=stated.audio_over(port.audio))
+    for key, values in stated.normalisation.items():
+        own = getattr(port, key)
+        if port.normalises and own != values:
+            message = f"the model applies its own {key}" + (f", {listing(own)}" if own else "")
+            help = f"leave `--{key}` out; to change it, compile the spec with that flag"
+            raise error("conflicting-options", message, help)
+        if len(values) not in (1, port.channels):
+            message = f"the {key} has {count(len(values), 'value')}, for {port.channels} channels"
+            raise error("bad-value", message, "give one value, or one for each channel")
+    if stated.normalisation and not port.dtype.startswith("float"):
+        message = f"the model takes {port.dtype}, to which no mean or std can be applied"
+        raise error("conflicting-options", message, "leave `--mean` and `--std` out")
+    return port._replace(mean=stated.mean or port.mean, std=stated.std or port.std)

@@ -74,7 +74,7 @@ def test_a_report_says_how_it_was_made(convspec_cli, tmp_path):
     text = made(EXAMPLES / "unet.yaml", *flags.split())
     assert f"Made with {flags}" in text
     assert "classes: 2} This report has --set width=2 in its place" in text
-    assert "W=256] This report has --input 3x32x32 in its place" in text
+    assert "image: {fit: pad}} This report has --input 3x32x32 in its place" in text
     text = made(EXAMPLES / "digits.yaml", "--image", EXAMPLES / "digit.png")
     assert "Made with --weights digits.safetensors --image digit.png" in text
     assert "Made with" not in made(EXAMPLES / "digits.yaml")

@@ -15,9 +15,9 @@ COLOURS = "input: [3, 4, 4]\nlayers: [global_avg_pool, flatten]\nlabels: colours
 PHOTO = np.random.default_rng(0).integers(0, 256, (6, 10, 3), np.uint8)
 
 
-def seen(path, shape=(3, "H=4", "W=4")):
+def seen(path, shape=(3, "H=4", "W=4"), **stated):
     """The array that the network is given for an image."""
-    (result,) = network(list(shape), "identity").run(path, backend="numpy")
+    (result,) = network(list(shape), "identity").run(path, backend="numpy", **stated)
     return result.outputs["output"]
 
 
@@ -45,7 +45,9 @@ def test_a_dynamic_axis_keeps_the_size_and_values_run_from_0_to_1(tmp_path):
 def test_fixed_axes_resize_the_shorter_side_and_crop_the_centre(tmp_path):
     Image.fromarray(PHOTO).save(tmp_path / "p.png")
     np.testing.assert_allclose(
-        seen(tmp_path / "p.png", (3, 6, 6)), PHOTO[:, 2:8].transpose(2, 0, 1) / 255, atol=1e-7
+        seen(tmp_path / "p.png", (3, 6, 6), fit="crop"),
+        PHOTO[:, 2:8].transpose(2, 0, 1) / 255,
+        atol=1e-7,
     )
     halved = (
         np.asarray(Image.fromarray(PHOTO).resize((5, 3), Image.Resampling.BILINEAR)).transpose(
@@ -53,7 +55,9 @@ def test_fixed_axes_resize_the_shorter_side_and_crop_the_centre(tmp_path):
         )
         / 255
     )
-    np.testing.assert_allclose(seen(tmp_path / "p.png", (3, 3, 3)), halved[:, :, 1:4], atol=1e-7)
+    np.testing.assert_allclose(
+        seen(tmp_path / "p.png", (3, 3, 3), fit="crop"), halved[:, :, 1:4], atol=1e-7
+    )
     np.testing.assert_allclose(seen(tmp_path / "p.png", (3, 3, "W=9")), halved, atol=1e-7)
 
 

@@ -10,6 +10,7 @@ from convspec.support.unique_names import UniqueNames
 
 DEFAULT_OPSET = 18
 OPSETS = range(13, 24)
+_ELEMENT_TYPES = {"float32": 1, "uint8": 2, "uint16": 4, "int32": 6, "int64": 7, "float64": 11}
 
 
 class Emitted(NamedTuple):
@@ -19,6 +20,8 @@ class Emitted(NamedTuple):
     output: str
     attributes: dict[str, Any]
     layer: str
+    #: Outputs that come before `output`, and that nothing reads.
+    unused: tuple[str, ...] = ()
 
 
 class Emitter:
@@ -98,7 +101,13 @@ class Emitter:
         return self.cast(stored, "float32") if array.dtype == np.float16 else stored
 
     def cast(self, x: Any, dtype: str) -> str:
-        return self("Cast", x, to={"float32": 1, "int64": 7, "float64": 11}[dtype])
+        return self("Cast", x, to=_ELEMENT_TYPES[dtype])
+
+    def top_indices(self, x: str, count: str) -> str:
+        """Of the largest values, in order. They are TopK's second output."""
+        indices = self("TopK", x, count)
+        self.nodes[-1] = self.nodes[-1]._replace(unused=(self.new_name(f"{self.layer}/TopK"),))
+        return indices
 
     def reshape(self, x: str, *shape: int) -> str:
         return self("Reshape", x, [*shape])

@@ -72,10 +72,10 @@ def assemble(
     proto.graph.name = "network"
     proto.graph.input.extend(inputs)
     proto.graph.output.extend(outputs)
-    for name, op_type, read, written, attributes, layer in emit.nodes:
+    for name, op_type, read, written, attributes, layer, unused in emit.nodes:
         sources, results = (
             [renamed.get(each, each) for each in read],
-            [renamed.get(written, written)],
+            [*unused, renamed.get(written, written)],
         )
         node = proto.graph.node.add(
             name=name, op_type=op_type, input=sources, output=results, doc_string=layer

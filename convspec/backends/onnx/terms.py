@@ -41,6 +41,8 @@ class Term:
     def __truediv__(self, other: Any) -> "Term":
         return self._combine("Div", other)
 
+    __floordiv__ = __truediv__
+
     def __mod__(self, other: Any) -> "Term":
         return self._combine("Mod", other)
 
@@ -102,9 +104,19 @@ class Tensor(NamedTuple):
         return [self.size(emit, axis) for axis in range(2, self.rank + 2)]
 
 
+def term(emit: Emitter, value: Term | int) -> Term:
+    return value if isinstance(value, Term) else Term(emit, [value])
+
+
+def sizes_of(emit: Emitter, x: str, shape: Sequence[int | None]) -> list[Term | int]:
+    """A tensor's sizes after its batch axis. Those that `shape` lacks are read in the model."""
+    found = emit.once(("shape", x), lambda: emit("Shape", x)) if None in shape else ""
+    return [size or Term(emit, emit("Gather", found, [axis])) for axis, size in enumerate(shape, 1)]
+
+
 def vector(emit: Emitter, parts: Sequence[Term | int]) -> str:
     """Numbers and lists of one number, as one list."""
-    terms = [part if isinstance(part, Term) else Term(emit, [part]) for part in parts]
-    if all(term.known for term in terms):
-        return emit.constant(np.concatenate([term.value for term in terms]))
-    return emit("Concat", *(term.name for term in terms), axis=0)
+    terms = [term(emit, part) for part in parts]
+    if all(each.known for each in terms):
+        return emit.constant(np.concatenate([each.value for each in terms]))
+    return emit("Concat", *(each.name for each in terms), axis=0)

@@ -17,9 +17,12 @@ def configure(parser: ArgumentParser) -> None:
         default="float32",
         help="how the weights are stored",
     )
-    parser.add_argument("--labels", metavar="FILE", help="class names, one on each line")
+    help = "take an image's pixels and give the answer, with both ends inside the model"
+    parser.add_argument("--pipeline", action="store_true", help=help)
+    arguments.add_labels(parser)
+    arguments.add_ends(parser)
 
 
 def run(args: Namespace) -> None:
-    keywords = arguments.weights_of(args) | arguments.options_of(args)
+    keywords = arguments.weights_of(args) | arguments.options_of(args) | arguments.ends_of(args)
     console.say(arguments.load(args).compile(args.output, labels=args.labels, **keywords))

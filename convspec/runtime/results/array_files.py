@@ -21,7 +21,8 @@ class _Spool:
 
     def __init__(self, file: IO[bytes], first: Array) -> None:
         self._file = file
-        self._blank = np.full_like(first, np.nan if first.dtype.kind == "f" else 0)
+        nothing = np.array(np.nan if first.dtype.kind == "f" else 0, first.dtype)
+        self._blank = np.broadcast_to(nothing, first.shape)
         self._rows = 0
 
     def put(self, row: int, output: Array, name: str) -> None:
@@ -33,7 +34,11 @@ class _Spool:
             help = "one array needs one size: run each size apart, or write pictures to a folder"
             raise error("cannot-write", message, help)
         self._fill(row)
-        self._file.write(output.tobytes())
+        # In parts, since a copy of a tiled output may be too large.
+        for part in np.nditer(
+            output, ["external_loop", "buffered", "zerosize_ok"], order="C", buffersize=2**20
+        ):
+            self._file.write(np.asarray(part).tobytes())
         self._rows += 1
 
     def copy_to(self, target: IO[bytes], rows: int) -> None:

@@ -1,0 +1,1 @@
+"""From files to tensors: images, audio, arrays, labels, fitting and tiles."""

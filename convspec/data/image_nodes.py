@@ -1,0 +1,90 @@
+"""What `images` does to a decoded image, as ONNX nodes."""
+
+from collections.abc import Mapping, Sequence
+from math import pi
+
+import numpy as np
+
+from convspec.arithmetic.sizeset import SizeSet
+from convspec.backends.onnx.emitter import Emitter
+from convspec.backends.onnx.terms import Term, sizes_of, term, vector
+from convspec.data.colours import LUMA
+from convspec.data.fitting import Placement, place
+from convspec.data.images import image_options
+from convspec.data.port import Port
+from convspec.language.media import Fit, Interpolation
+
+#: Each gives Pillow's filter of that name.
+_RESIZE = {
+    "bilinear": {"mode": "linear", "antialias": 1},
+    "bicubic": {"mode": "cubic", "antialias": 1, "cubic_coeff_a": -0.5, "exclude_outside": 1},
+}
+_LANCZOS_LOBES = 3.0
+
+
+def image_nodes(
+    emit: Emitter,
+    image: str,
+    port: Port,
+    fit: Fit,
+    axes: Sequence[int | str],
+    sizes: Mapping[str, SizeSet],
+) -> tuple[str, list[Placement]]:
+    """From uint8 [height, width, 3] to the network's input, and where the image lies in it."""
+    options = image_options(port)
+    batched = emit("Unsqueeze", image, [0])
+    placements = place(
+        fit, sizes_of(emit, batched, (None, None)), axes, sizes, options.crop_fraction
+    )
+    x = emit.cast(emit.transpose(batched, 0, 3, 1, 2), "float32")
+    if port.channels == 1:
+        x = emit(
+            "Round", emit.reduce("ReduceSum", emit("Mul", x, np.reshape(LUMA, (3, 1, 1))), [1])
+        )
+    if fit != "pad":
+        for axis in (3, 2):
+            x = _resized(emit, x, axis, placements[axis - 2], options.interpolation)
+    if options.order == "bgr" and port.channels == 3:
+        x = emit("Gather", x, [2, 1, 0], axis=1)
+    if fit in ("pad", "letterbox") or any(isinstance(axis, str) for axis in axes):
+        before, after = (
+            [each.start for each in placements],
+            [term(emit, each.size) - each.stop for each in placements],
+        )
+        amounts = vector(emit, [0, 0, *before, 0, 0, *after])
+        if fit == "letterbox":
+            x = emit("Pad", x, amounts, float(options.fill))
+        else:
+            x = emit("Pad", x, amounts, mode="edge")
+    return emit("Div", x, 255.0) if port.range == 1 else x, placements
+
+
+def _resized(emit: Emitter, x: str, axis: int, where: Placement, method: Interpolation) -> str:
+    """Along one axis, cut to what lies within the input, and rounded to 8 bits, as in Pillow."""
+    start, stop = (term(emit, edge) - where.offset for edge in (where.start, where.stop))
+    if method in _RESIZE:
+        size = vector(emit, [where.scaled])
+        x = emit("Resize", x, None, None, size, axes=(axis,), **_RESIZE[method])
+        x = emit("Slice", x, start.name, stop.name, [axis])
+    else:
+        cells = (stop - start).positions() + start
+        step = term(emit, where.source).to("float32") / term(emit, where.scaled).to("float32")
+        if method == "nearest":
+            nearest = (cells * 2 + 1) * where.source // (term(emit, where.scaled) * 2)
+            return emit("Gather", x, nearest.name, axis=axis)
+        weights = _lanczos(emit, (cells.to("float32") + 0.5) * step, where.source, step)
+        x = (
+            emit("MatMul", weights, x)
+            if axis == 2
+            else emit("MatMul", x, emit.transpose(weights, 1, 0))
+        )
+    return emit("Clip", emit("Floor", emit("Add", x, 0.5)), 0.0, 255.0)
+
+
+def _lanczos(emit: Emitter, centres: Term, source: Term, step: Term) -> str:
+    """ONNX's Resize has no such filter, so this is its matrix, with a row for each result."""
+    gaps = (centres.reshape(-1, 1) - (source.positions().to("float32") + 0.5)) / step.at_least(1)
+    angle = emit("Mul", emit("Clip", emit("Abs", gaps.name), 1e-4, _LANCZOS_LOBES), pi)
+    sines = emit("Mul", emit("Sin", angle), emit("Sin", emit("Div", angle, _LANCZOS_LOBES)))
+    weights = emit("Div", sines, emit("Mul", angle, angle))
+    return emit("Div", weights, emit.reduce("ReduceSum", weights, [1]))

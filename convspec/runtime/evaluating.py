@@ -1,0 +1,185 @@
+"""A model's answers held against the truth, or against another model's."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from convspec.data.datasets import Dataset, class_indices, is_table, read_dataset
+from convspec.diagnostics import Diagnostic, SpecError, error
+from convspec.diagnostics.render import printable
+from convspec.diagnostics.wording import choices, count, quoted
+from convspec.language.stated import Stated
+from convspec.language.tasks import ClassesOptions, TaskOptions
+from convspec.runtime.results import Note, Result
+from convspec.runtime.running import Run
+from convspec.runtime.signature import Signature
+from convspec.tasks.base import Score
+from convspec.tasks.classes import ClassesTask
+from convspec.tasks.values import Values
+
+if TYPE_CHECKING:
+    from convspec.runtime.session import Session
+
+
+@dataclass(repr=False)
+class Evaluation:
+    """The keys of `to_json()` are attributes too: `top1`, `top5`, `miou`, `psnr` and so on."""
+
+    samples: int = 0
+    score: Score | None = None
+    agreement: float | None = None
+    problems: list[Diagnostic] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        agreement = {} if self.agreement is None else {"agreement": self.agreement}
+        return {"samples": self.samples} | agreement | (self.score.to_json() if self.score else {})
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in (figures := self.to_json()):
+            raise AttributeError(f"this evaluation has no {name!r}")
+        return figures[name]
+
+    def __str__(self) -> str:
+        lines = [count(self.samples, "sample")]
+        if self.agreement is not None:
+            lines.append(f"agreement: {self.agreement:.2%}")
+        lines += self.score.lines() if self.score else []
+        return "\n".join(map(printable, lines))
+
+    __repr__ = __str__
+
+
+def evaluate(
+    session: "Session",
+    data: Sequence[Any],
+    against: "Session | None",
+    *,
+    batch: int | None = None,
+    progress: bool = False,
+    note: Note = lambda text: None,
+    report: Callable[[Diagnostic], None] = lambda problem: None,
+) -> Evaluation:
+    """Files that cannot be used are left out, and are the result's `problems`."""
+    scored, truths = None, list[Any]()
+    try:
+        dataset = _dataset(data, note)
+        session, scored, truths = _matched(session, dataset)
+        data = dataset.files
+    except SpecError:
+        # Beside another model any files will do, though a table that was given must be usable.
+        if not against or any(isinstance(each, Path) and is_table(each) for each in data):
+            raise
+    pairs: dict[str, str] = {}
+    if against:
+        session, against, pairs = _paired(session, against)
+    runs = [Run(session, data, batch=batch, progress=progress, note=note, report=report)]
+    runs += [Run(against, data, batch=batch)] if against else []
+    evaluation = Evaluation(score=session.signature.outputs[scored].score() if scored else None)
+    agreement = 0.0
+    for results in _side_by_side(runs):
+        ours, theirs = results[0], results[-1]
+        if problems := ours.problems or theirs.problems:
+            evaluation.problems += problems
+            for problem in () if ours.problems else problems:
+                report(problem)
+            continue
+        evaluation.samples += 1
+        agreement += min((_agreement(ours, theirs, *pair) for pair in pairs.items()), default=0)
+        if evaluation.score and scored:
+            if isinstance(answer := ours.answers[scored], Values):
+                raise _no_task(scored)
+            evaluation.score.add(answer, truths[ours.position])
+    if not evaluation.samples:
+        raise (
+            SpecError(evaluation.problems)
+            if evaluation.problems
+            else error("bad-data", "no data was given")
+        )
+    evaluation.agreement = agreement / evaluation.samples if against else None
+    return evaluation
+
+
+def _dataset(data: Sequence[Any], note: Note) -> Dataset:
+    if len(data) != 1 or not isinstance(data[0], Path):
+        help = "give one folder or CSV file; to compare two models on any files, give `--against`"
+        raise error("bad-labels", "this data has no labels", help)
+    return read_dataset(data[0], note)
+
+
+def _matched(session: "Session", dataset: Dataset) -> tuple["Session", str, list[Any]]:
+    """The output that the truths are about, and each as its score takes it."""
+    tasks, has_targets = session.signature.outputs, isinstance(dataset.truths[0], Path)
+    kinds = ("mask", "image") if has_targets else ("classes",)
+    names = [name for name, task in tasks.items() if task.kind in kinds]
+    if not has_targets and not names and len(tasks) == 1:
+        # Data with classes says that a lone list of numbers scores them.
+        ((name, task),) = tasks.items()
+        if task.basis == "shape" and len(task.output.shape) == 1:
+            session, names = _restated(session, {name: ClassesOptions.model_construct()}), [name]
+    if not names:
+        what = "a target" if has_targets else "a class"
+        given = choices(dict.fromkeys(task.kind for task in tasks.values()), "and")
+        help = f"such data is for the task {choices(kinds)}; if the model has it, give `--task`"
+        raise error("bad-labels", f"each file has {what}, but the model gives {given}", help)
+    if len(names) > 1:
+        message = f"the data could be the truth for {choices(names)}"
+        raise error("bad-labels", message, "choose one with `--outputs`")
+    task = session.signature.outputs[names[0]]
+    if not isinstance(task, ClassesTask):
+        return session, names[0], list(dataset.truths)
+    labels = [task.label(index) for index in range(task.classes or len(task.labels))]
+    return session, names[0], class_indices(dataset, labels if task.labels else (), task.classes)
+
+
+def _no_task(name: str) -> SpecError:
+    message = f"{quoted(name)} is far outside 0 to 1, so it is not known to be a picture"
+    return error("bad-labels", message, "state its `task`, as `mask` or `image: {range: [0, 255]}`")
+
+
+def _paired(ours: "Session", theirs: "Session") -> tuple["Session", "Session", dict[str, str]]:
+    """The outputs that correspond, by name or in order. One with no task takes its partner's."""
+    one, other = ours.signature.outputs, theirs.signature.outputs
+    if len(one) != len(other):
+        message = f"one model gives {choices(one, 'and')}, and the other {choices(other, 'and')}"
+        raise error("conflicting-options", message, "compare models with the same outputs")
+    pairs = dict(zip(one, one if one.keys() == other.keys() else other, strict=True))
+    for name, partner in pairs.items():
+        mine, yours = one[name], other[partner]
+        if mine.basis != "shape" and yours.basis == "shape":
+            theirs = _restated(theirs, {partner: mine.options})
+        elif mine.basis == "shape" and yours.basis != "shape":
+            ours = _restated(ours, {name: yours.options})
+        elif mine.kind != yours.kind:
+            message = f"one model gives `{mine.kind}`, and the other `{yours.kind}`"
+            raise error("conflicting-options", message, "give both one `--task`")
+        sizes = [
+            getattr(each.signature.outputs[key], "classes", None)
+            for each, key in ((ours, name), (theirs, partner))
+        ]
+        if mine.kind == "classes" and all(sizes) and sizes[0] != sizes[1]:
+            raise error("bad-labels", f"one model has {sizes[0]} classes, and the other {sizes[1]}")
+        if mine.labels != yours.labels and sorted(mine.labels) == sorted(yours.labels):
+            raise error("bad-labels", "the two models have their classes in different orders")
+    return ours, theirs, pairs
+
+
+def _restated(session: "Session", tasks: dict[str, TaskOptions]) -> "Session":
+    signature: Signature = session.signature.stating(Stated(tasks=tasks))
+    return session.replaced(signature=signature)
+
+
+def _side_by_side(runs: Sequence[Run]) -> Iterator[Sequence[Result]]:
+    """A file that fails in one run may have given several samples in the other."""
+    by_file = (groupby(run.results("answers", False), lambda each: each.position) for run in runs)
+    for groups in zip(*by_file, strict=True):
+        yield from zip(*(results for _, results in groups), strict=False)
+
+
+def _agreement(ours: Result, theirs: Result, name: str, partner: str) -> float:
+    one, other = ours.answers[name], theirs.answers[partner]
+    if type(one) is not type(other):
+        one, other = Values(ours.outputs[name]), Values(theirs.outputs[partner])
+    # The other model is the reference.
+    return other.agreement(one)

@@ -1,0 +1,1 @@
+"""What an output means. Each task decodes, writes and scores its answers, and has an ONNX tail."""

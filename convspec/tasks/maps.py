@@ -1,0 +1,113 @@
+"""Taking a map from a network's output back to its source image, in NumPy and in ONNX."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from convspec.analysis.tiling import Spacing
+from convspec.data.fitting import Length, Placement, greatest
+from convspec.support.arrays import Array
+
+if TYPE_CHECKING:
+    from convspec.backends.onnx.emitter import Emitter
+
+
+class WayBack(NamedTuple):
+    """Along one axis: resize the map's `cells` to `enlarged`, take `count` cells from `first`, and
+    resize those to `final`. They stand for the source from `covered_from` on. Where an unpadded
+    network gives no cell, the nearest is taken."""
+
+    cells: Length
+    enlarged: Length
+    first: Length
+    count: Length
+    final: Length
+    covered_from: Length
+
+    @property
+    def takes_all(self) -> bool:
+        """Known only where the sizes are."""
+        ends = (self.first, self.count, self.enlarged)
+        return all(isinstance(each, int) for each in ends) and ends[:2] == (0, self.enlarged)
+
+
+def ways_back(
+    placements: Sequence[Placement],
+    cells: Sequence[Length],
+    spacing: Sequence[Spacing] | None,
+    keep_scale: bool,
+) -> list[WayBack]:
+    """To the source's own size, or with `keep_scale` to that times the network's scale. With no
+    `spacing`, the map spans the input."""
+    ways = []
+    for axis, (where, length) in enumerate(zip(placements, cells, strict=True)):
+        stride, margin = spacing[axis] if spacing else (None, 0)
+        # The answer has `up` cells for every `down` of the input.
+        up, down = 1, 1
+        if keep_scale:
+            up, down = (stride.denominator, stride.numerator) if stride else (length, where.size)
+            enlarged = length
+        else:
+            enlarged = _scaled(length, *stride.as_integer_ratio()) if stride else where.size
+        low, high = (
+            _scaled((edge - where.offset) * where.source, 1, where.scaled)
+            for edge in (where.start, where.stop)
+        )
+        first = _scaled(where.start, up, down) - (int(margin / Fraction(down, up)) if margin else 0)
+        count, final = (
+            greatest(_scaled(each, up, down), 1) for each in (where.stop - where.start, high - low)
+        )
+        ways.append(WayBack(length, enlarged, first, count, final, low))
+    return ways
+
+
+def _scaled(length: Length, up: Length, down: Length) -> Length:
+    """Rounded up, as a strided layer's output is."""
+    return (length * up + (down - 1)) // down
+
+
+def resamples(ways: Sequence[WayBack]) -> bool:
+    return any(way.cells != way.enlarged or way.count != way.final for way in ways)
+
+
+def plane_back(plane: Array, ways: Sequence[WayBack], smooth: bool = True) -> Array:
+    """One channel, of float32, uint8 or, if it is not `smooth`, int32."""
+    method = Image.Resampling.BILINEAR if smooth else Image.Resampling.NEAREST
+
+    def resized(array: Array, shape: tuple[int, ...]) -> Array:
+        if array.shape == shape:
+            return array
+        return np.asarray(Image.fromarray(array).resize((shape[1], shape[0]), method))
+
+    if not all(way.takes_all for way in ways):
+        plane = resized(plane, tuple(way.enlarged for way in ways))
+        for axis, way in enumerate(ways):
+            plane = plane.take(np.arange(way.first, way.first + way.count), axis, mode="clip")
+    return resized(plane, tuple(way.final for way in ways))
+
+
+def tensor_back(emit: "Emitter", x: str, ways: Sequence[WayBack]) -> str:
+    """The same, for all of [1, channels, height, width]."""
+    from convspec.backends.onnx.terms import term, vector
+
+    def resized(x: str, sizes: list[Length]) -> str:
+        wanted = vector(emit, sizes)
+        return emit("Resize", x, None, None, wanted, axes=(2, 3), mode="linear", antialias=1)
+
+    if not all(way.takes_all for way in ways):
+        x = resized(x, [way.enlarged for way in ways])
+        for axis, way in enumerate(ways, 2):
+            cells = (term(emit, way.count).positions() + way.first).at_least(0)
+            x = emit("Gather", x, cells.at_most(way.enlarged - 1).name, axis=axis)
+    return resized(x, [way.final for way in ways])
+
+
+def coverage_note(ways: Sequence[WayBack], placements: Sequence[Placement]) -> str | None:
+    if any(each.offset < 0 or each.scaled > each.size for each in placements):
+        return "`fit: crop` leaves an image's edges out of the answer; `--fit stretch` has them all"
+    if (border := max(-way.first for way in ways)) > 0:
+        return f"the network gives nothing for a border of {border}, so the nearest values fill it"
+    return None

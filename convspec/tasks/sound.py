@@ -1,0 +1,67 @@
+"""An output that is sound."""
+
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+
+from convspec.diagnostics import error
+from convspec.diagnostics.wording import count
+from convspec.language.tasks import SoundOptions
+from convspec.support.arrays import Array
+from convspec.tasks.base import Answer, Frame, Task
+
+if TYPE_CHECKING:
+    from convspec.backends.onnx.emitter import Emitter
+
+
+@dataclass(repr=False, eq=False)
+class Sound(Answer):
+    """`samples` is [channels, length], from −1 to 1."""
+
+    samples: Array
+    rate: int | None
+
+    suffix = ".wav"
+
+    @property
+    def array(self) -> Array:
+        return self.samples
+
+    def lines(self) -> list[str]:
+        channels, length = self.samples.shape
+        duration = f"{length / self.rate:.2f} s" if self.rate else count(length, "sample")
+        return [f"{duration} of sound, in {count(channels, 'channel')}"]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"rate": self.rate}
+
+    def write(self, file: IO[bytes]) -> None:
+        import io
+
+        import soundfile
+
+        if not self.rate:
+            help = "state it, as in `task: {audio: {rate: 22050}}`"
+            raise error("cannot-write", "nothing says at what rate the sound plays", help)
+        # The library writes through callbacks, which would swallow a full disk's error.
+        encoded = io.BytesIO()
+        samples = np.nan_to_num(self.samples.T.astype(np.float32)).clip(-1, 1)
+        soundfile.write(encoded, samples, self.rate, "PCM_16", format="WAV")
+        file.write(encoded.getbuffer())
+
+
+class SoundTask(Task[SoundOptions]):
+    tail_name = "samples"
+    is_map = True
+
+    def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Sound:
+        rate, spacing = self.options.rate, self.output.spacing
+        if not rate and frame and frame.rate and spacing:
+            rate = round(frame.rate / spacing[0].stride)
+        elif not rate and frame and frame.rate and frame.placements:
+            rate = round(frame.rate * output.shape[-1] / frame.placements[0].size)
+        return Sound(output, rate)
+
+    def tail(self, emit: "Emitter", x: str, frame: Frame) -> tuple[str, str, list[int | str]]:
+        return emit("Squeeze", x, [0]), "float32", [size or "" for size in self.output.shape]
