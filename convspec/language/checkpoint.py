@@ -11,7 +11,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, quoted
 from convspec.language import fields
 from convspec.language.fields import BadValueError, Reads
-from convspec.language.options import Options
+from convspec.language.options import OptionsModel
 from convspec.support import limits
 from convspec.support.files import PathLike
 
@@ -101,7 +101,7 @@ _TEXT = Reads(fields.text, {"type": "string"})
 _GLOBS = Reads(fields.several(fields.text, split=False), fields.one_or_list({"type": "string"}))
 
 
-class CheckpointOptions(Options):
+class CheckpointOptions(OptionsModel):
     """A weights file, and how to read it."""
 
     verbatim = Checkpoint._fields

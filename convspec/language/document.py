@@ -9,7 +9,7 @@ from convspec.language import fields, yaml_reader
 from convspec.language.checkpoint import CheckpointOptions
 from convspec.language.expressions import UNKNOWN, Evaluator, UnknownError
 from convspec.language.models import Budget, Expect, Header, Input, input_shape
-from convspec.language.options import Entries, Entry, Options, collect
+from convspec.language.options import Entries, Entry, OptionsModel, collect
 from convspec.language.stated import Stated
 from convspec.language.tree import Mapping, Scalar, Tree, is_null
 from convspec.language.values import evaluate_variable
@@ -26,7 +26,7 @@ STRUCTURE_KEYS = (
     "budget",
 )
 RESERVED_VARIABLES = ("i", "input", "previous")
-_Model = TypeVar("_Model", bound=Options)
+_Model = TypeVar("_Model", bound=OptionsModel)
 
 
 class Overrides(NamedTuple):

@@ -7,7 +7,7 @@ from pydantic import Field
 from convspec.language import fields
 from convspec.language.fields import Reads
 from convspec.language.nested import mapping_schema, read_mapping
-from convspec.language.options import Options
+from convspec.language.options import OptionsModel
 
 Fit = Literal["crop", "stretch", "letterbox", "pad", "tile"]
 AudioFit = Literal["crop", "pad", "tile"]
@@ -46,7 +46,7 @@ def _rate(value: Any) -> int:
 RATE = Reads(_rate, fields.INTEGER)
 
 
-class ImageOptions(Options):
+class ImageOptions(OptionsModel):
     """How an image file becomes the input, before `mean` and `std`."""
 
     fit: Annotated[Fit | None, fields.one_of(Fit, {"centercrop": "crop", "resize": "stretch"})] = (
@@ -79,7 +79,7 @@ class ImageOptions(Options):
     )
 
 
-class AudioOptions(Options):
+class AudioOptions(OptionsModel):
     """How a WAV or FLAC file becomes the input, from −1 to 1."""
 
     rate: Annotated[int, RATE] = Field(description="Samples a second; files are resampled to it.")

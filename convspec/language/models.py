@@ -10,7 +10,7 @@ from convspec.diagnostics.wording import count
 from convspec.language import fields
 from convspec.language.fields import BadValueError, Reads
 from convspec.language.media import AUDIO, IMAGE, AudioOptions, ImageOptions
-from convspec.language.options import Options
+from convspec.language.options import OptionsModel
 from convspec.language.tasks import LABELS, LABELS_HELP, OUTPUTS, TASK, Output, TaskOptions
 
 FORMAT_VERSION = 1
@@ -88,7 +88,7 @@ Otherwise = Literal["pass", "omit"]
 DType = Literal["float32", "int64"]
 
 
-class Input(Options):
+class Input(OptionsModel):
     """A tensor that the network is given."""
 
     shape: Annotated[tuple[InputAxis, ...], Reads(input_shape, _SHAPE)] = Field(
@@ -119,7 +119,7 @@ class Input(Options):
                 raise error("conflicting-options", f"tokens cannot have a `{key}`", option=key)
 
 
-class Header(Options):
+class Header(OptionsModel):
     """The plain values at the top level of a spec."""
 
     verbatim = ("name", "description", "labels")
@@ -142,7 +142,7 @@ class Header(Options):
     labels: Annotated[str | tuple[str, ...] | None, LABELS] = Field(None, description=LABELS_HELP)
 
 
-class Expect(Options):
+class Expect(OptionsModel):
     """Facts about the network at its declared input; an error when untrue."""
 
     output: Annotated[
@@ -152,7 +152,7 @@ class Expect(Options):
     params: Annotated[int | None, _QUANTITY] = Field(None, description="The parameter count.")
 
 
-class Budget(Options):
+class Budget(OptionsModel):
     """Upper limits, such as `5M`, `1.2G` or `512KiB`; an error when passed."""
 
     params: Annotated[int | None, _QUANTITY] = Field(None, description="Learned values.")
@@ -162,7 +162,7 @@ class Budget(Options):
     )
 
 
-class Ending(Options):
+class Ending(OptionsModel):
     """What a use of an included spec takes, besides that spec's vars."""
 
     until: Annotated[str | None, fields.PATH] = Field(
@@ -170,7 +170,7 @@ class Ending(Options):
     )
 
 
-class Placement(Options):
+class Placement(OptionsModel):
     """The options that every layer takes."""
 
     name: Annotated[str | None, fields.NAME] = Field(

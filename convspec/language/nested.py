@@ -11,10 +11,10 @@ from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import choices, did_you_mean, quoted
 from convspec.language import fields
 from convspec.language.fields import BadValueError, Schema
-from convspec.language.options import Options
+from convspec.language.options import OptionsModel
 from convspec.language.tree import fold
 
-_Model = TypeVar("_Model", bound=Options)
+_Model = TypeVar("_Model", bound=OptionsModel)
 _Value = TypeVar("_Value")
 
 
@@ -61,7 +61,7 @@ def _as_error(problem: BadValueError, name: str) -> SpecError:
     return error(problem.code, f"{quoted(problem.subject(name))} {problem.message}", problem.help)
 
 
-def mapping_schema(model: type[Options]) -> Schema:
+def mapping_schema(model: type[OptionsModel]) -> Schema:
     properties = {
         key: {"description": field.description, **reader.schema_with_expressions}
         for (key, reader), field in zip(
@@ -84,7 +84,7 @@ def written_default(field: FieldInfo) -> Any:
     return value
 
 
-def stated_keys(options: Options) -> dict[str, Any]:
+def stated_keys(options: OptionsModel) -> dict[str, Any]:
     """The keys that were given, as plain data."""
     return {
         key: list(value) if isinstance(value, tuple) else value

@@ -35,7 +35,7 @@ class Entry(NamedTuple):
 Entries = dict[str, Entry]
 
 
-class Options(BaseModel):
+class OptionsModel(BaseModel):
     """A mapping in a spec. Validators are built on first use, which keeps start-up short."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)

@@ -11,7 +11,7 @@ from convspec.language.kinds import KINDS
 from convspec.language.kinds.base import Layer
 from convspec.language.models import Budget, Expect, Header, Input, Placement
 from convspec.language.nested import mapping_schema
-from convspec.language.options import Options
+from convspec.language.options import OptionsModel
 
 SCHEMA_FILE = "convspec.schema.json"
 _LAYERS: Schema = {"$ref": "#/$defs/layers", "description": "The layers, in order."}
@@ -92,7 +92,7 @@ def schema_text() -> str:
     return json.dumps(schema(), indent=1) + "\n"
 
 
-def description(model: type[Options]) -> str:
+def description(model: type[OptionsModel]) -> str:
     return " ".join((inspect.getdoc(model) or "").split())
 
 
@@ -103,11 +103,11 @@ def _layer(layer: type[Layer], common: Schema) -> Schema:
     return {"description": description(layer), "anyOf": forms}
 
 
-def _model(model: type[Options]) -> Schema:
+def _model(model: type[OptionsModel]) -> Schema:
     return _closed(_properties(model)) | {"description": description(model)}
 
 
-def _properties(model: type[Options]) -> Schema:
+def _properties(model: type[OptionsModel]) -> Schema:
     properties: Schema = mapping_schema(model)["properties"]
     return properties
 

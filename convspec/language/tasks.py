@@ -10,7 +10,7 @@ from convspec.language import fields
 from convspec.language.fields import BadValueError, Reads, Schema
 from convspec.language.media import RATE
 from convspec.language.nested import mapping_schema, read_mapping, stated_keys, under
-from convspec.language.options import Options
+from convspec.language.options import OptionsModel
 
 BoxFormat = Literal["cxcywh", "xyxy"]
 _FOREIGN_TASKS = {
@@ -27,7 +27,7 @@ def _low_and_high(value: Any) -> tuple[float, float]:
     return bounds[0], bounds[1]
 
 
-class TaskOptions(Options):
+class TaskOptions(OptionsModel):
     """What an output means."""
 
     kind: ClassVar[str]
@@ -171,7 +171,7 @@ LABELS = Reads(_labels, fields.one_or_list(fields.TEXT), as_written=True)
 LABELS_HELP = "The class names: a text or JSON file relative to the spec, a list, or `imagenet`."
 
 
-class Output(Options):
+class Output(OptionsModel):
     """One of the model's outputs."""
 
     source: Annotated[str | None, fields.PATH] = Field(

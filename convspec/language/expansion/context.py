@@ -9,14 +9,14 @@ from convspec.graph.builder import Builder
 from convspec.language.document import Document
 from convspec.language.expansion.items import Item
 from convspec.language.expressions import UnknownError
-from convspec.language.options import Entries, Options
+from convspec.language.options import Entries, OptionsModel
 from convspec.language.values import mentions
 from convspec.support import limits
 
 Variables = Mapping[str, Any]
 _Result = TypeVar("_Result")
 _Arguments = ParamSpec("_Arguments")
-_Model = TypeVar("_Model", bound=Options)
+_Model = TypeVar("_Model", bound=OptionsModel)
 
 
 class Context:

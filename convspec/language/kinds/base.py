@@ -12,7 +12,7 @@ from convspec.graph.builder import Builder
 from convspec.graph.parameter import Role, Start
 from convspec.graph.rules import need_spatial
 from convspec.language import fields
-from convspec.language.options import Options
+from convspec.language.options import OptionsModel
 
 _Value = TypeVar("_Value")
 FUNCTIONS = tuple(name for name in ops.FUNCTIONS if name not in ("l2_norm", "clamp"))
@@ -103,7 +103,7 @@ class Site(NamedTuple):
         return self.parameter("bias", (channels,), "bias") if wanted else None
 
 
-class Layer(Options):
+class Layer(OptionsModel):
     """A layer kind: its options, and how it expands into ops. The docstring is its manual entry."""
 
     #: The option that `kind: VALUE` sets.
