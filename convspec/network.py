@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -203,31 +204,36 @@ class Network:
         seed: int = 0,
         onnx: PathLike | None = None,
         onnx_normalized: bool = False,
+        data: Any = (),
+        labels: "Labels | None" = None,
         provider: "Provider" = "cpu",
         **keywords: Any,
     ) -> "Verification":
-        """Compare `onnx`, or a fresh compile, with the reference. A difference is raised."""
+        """Compare `onnx`, or a fresh compile, with the reference, on generated input and on `data`,
+        which is what `run` takes. A difference is raised."""
         from convspec.compiler.options import Options
         from convspec.compiler.pipeline import compile_model
         from convspec.runtime.engine import check_provider
         from convspec.runtime.loading import on_disk
-        from convspec.runtime.verify import verify_file
+        from convspec.runtime.samples import flattened
+        from convspec.runtime.verify import ModelFile, verify
 
         check_provider(provider)
         network = self._stating(keywords, weights, random_weights)
         options = Options(**keywords)
+        if onnx is not None and options != Options():
+            message = f"the compiler's options apply to a fresh compile, and {onnx} is compiled"
+            raise error("conflicting-options", message, "leave them out: the file says what it is")
+        graph, signature = network.graph, network._signature(options.batch, labels)
         arrays = self._weights(weights, random_weights, seed)
-        if onnx is not None:
-            if options != Options():
-                message = (
-                    f"a target, a batch or a precision applies to a fresh compile, and {onnx} is "
-                    f"already compiled"
-                )
-                raise error("conflicting-options", message)
-            return verify_file(network.graph, arrays, Path(onnx), provider, onnx_normalized, seed)
-        signature = network._signature(options.batch, None)
-        with on_disk(compile_model(network.graph, arrays, signature, options)[0]) as path:
-            return verify_file(network.graph, arrays, path, provider, onnx_normalized, seed)
+        file = (
+            on_disk(compile_model(graph, arrays, signature, options)[0])
+            if onnx is None
+            else nullcontext(Path(onnx))
+        )
+        with file as path:
+            model = ModelFile(path, provider=provider)
+            return verify(graph, arrays, signature, model, onnx_normalized, seed, flattened([data]))
 
     def bench(
         self,

@@ -16,7 +16,7 @@ from convspec.language.media import Fit, Interpolation
 
 #: Each gives Pillow's filter of that name.
 _RESIZE = {
-    "bilinear": {"mode": "linear", "antialias": 1},
+    "bilinear": {"mode": "linear", "antialias": 1, "exclude_outside": 1},
     "bicubic": {"mode": "cubic", "antialias": 1, "cubic_coeff_a": -0.5, "exclude_outside": 1},
 }
 _LANCZOS_LOBES = 3.0

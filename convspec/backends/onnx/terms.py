@@ -38,6 +38,11 @@ class Term:
     def __mul__(self, other: Any) -> "Term":
         return self._combine("Mul", other)
 
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __rsub__(self, other: Any) -> "Term":
+        return Term(self.emit, other, self.dtype) - self
+
     def __truediv__(self, other: Any) -> "Term":
         return self._combine("Div", other)
 

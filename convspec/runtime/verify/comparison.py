@@ -1,21 +1,21 @@
 """Holding a float model to the reference, over many magnitudes and sizes of input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
 from convspec.arithmetic.formula import Axis
-from convspec.diagnostics import Diagnostic, SpecError, error
-from convspec.diagnostics.wording import choices, quoted, shape_text
+from convspec.diagnostics import SpecError, error
+from convspec.diagnostics.wording import choices, count, listing, quoted, shape_text
 from convspec.graph import Graph, Node, ops
 from convspec.runtime.verify.batch import Batch
 from convspec.runtime.verify.gaps import gaps, largest
 from convspec.runtime.verify.inner_tensors import InnerTensors
 from convspec.runtime.verify.layer_trail import HEARS, Trail, logits_of
 from convspec.runtime.verify.model_file import Runner
-from convspec.runtime.verify.pairing import Pair
+from convspec.runtime.verify.pairing import Pair, shape_fault
 from convspec.runtime.verify.samples import ALWAYS_TRIED, Sample, Sampler
 from convspec.runtime.verify.sizes import AxisLengths, dynamic_axes, growth, other_sizes, shapes_at
 from convspec.runtime.verify.verification import Verification, sizes_text
@@ -44,7 +44,7 @@ class Comparison:
         self._logits = dict.fromkeys(logits_of(self.graph), False)
         self._has_numbers: set[str] = set()
 
-    def run(self) -> Verification:
+    def run(self, data: Iterable[Sample] = ()) -> Verification:
         need_memory(12 * (self.model.batch or 2) * self._values, "verifying")
         result = self._on_ordinary_input()
         if any(node.dtype != "int64" for node in self.graph.inputs.values()):
@@ -55,13 +55,14 @@ class Comparison:
             raise error("verify-failed", message)
         axes = [axis for axis in dynamic_axes(self.graph) if self._model_varies(axis)]
         sizes = self._at_other_sizes(axes)
-        remarks = []
+        result = result._replace(samples=self.samples, sizes=tuple(sizes))
+        remarks = self._on_data(data)
         if fixed := [axis.name for axis in dynamic_axes(self.graph) if axis not in axes]:
             remarks.append(
                 f"note: the spec also works at other sizes of {choices(fixed, 'and')}, which the "
                 f"model does not take"
             )
-        return result._replace(samples=self.samples, sizes=tuple(sizes), remarks=tuple(remarks))
+        return result._replace(remarks=tuple(remarks))
 
     def check(self, samples: Sequence[Sample]) -> dict[str, float]:
         """Samples of one size. Returns each output's largest difference, as in `Verification`."""
@@ -95,6 +96,23 @@ class Comparison:
             note = "the outputs match on random input, but they hardly depend on this layer there"
             raise SpecError([fault._replace(notes=(*fault.notes, note))])
         return result._replace(inner_tensors=len(trail.matched) - len(self.graph.inputs))
+
+    def _on_data(self, data: Iterable[Sample]) -> list[str]:
+        declared, worst = sum(node.size for node in self.graph.inputs.values()), []
+        for sample in data:
+            shapes = {name: array.shape[1:] for name, array in sample.inputs.items()}
+            if not self.pair.takes(shapes):
+                message = (
+                    f"{sample.where}, the spec is fed {listing(map(shape_text, shapes.values()))}, "
+                    f"which the model does not take"
+                )
+                raise error("verify-failed", message, "give the model's shape with `--input`")
+            times = sum(array.size for array in sample.inputs.values()) / declared
+            need_memory(12 * times * self._values, f"verifying {sample.where}")
+            worst.append(max(self.check([sample]).values()))
+        if not worst:
+            return []
+        return [f"ok: it is within {max(worst):.1e} on {count(len(worst), 'sample')} of the data"]
 
     def _in_batches(self, samples: Sequence[Sample], growth: float = 1) -> None:
         size = max(int(_VALUES_IN_A_BATCH / self._values / growth), self.model.batch or 1)
@@ -141,11 +159,7 @@ class Comparison:
         differences, rounded = {}, []
         for name, actual in self.pair.outputs(batch.inputs, batch.outputs).items():
             node, expected = self.graph.outputs[name], batch.outputs[name]
-            if actual.shape != expected.shape:
-                note = (
-                    f"the model gives {shape_text(actual.shape[1:])} for {quoted(name)}, and the "
-                    f"spec {shape_text(expected.shape[1:])}"
-                )
+            if note := shape_fault(name, actual, expected):
                 raise self._failure(batch.samples[0], node, note)
             found, scale = gaps(actual, expected), largest(expected)
             shares = found / np.maximum(scale, np.finfo(np.float32).tiny)
@@ -206,11 +220,8 @@ class Comparison:
         batch = Batch(self.pair, [sample], (), self.tolerance)
         tensors = self._tensors(self.model.exposing(), batch)
         trail = Trail(self.pair.reference, batch.inputs, tensors, self.tolerance, batch.noisy())
-        fault = trail.blame(trail.hidden_fault() or differing) or Diagnostic(
-            "verify-failed",
-            "the model differs from the reference, though no layer does when it is run alone",
-            "suspect onnxruntime's optimiser",
-        )
+        fault = trail.blame(trail.hidden_fault() or differing)
+        fault = fault or trail.without_a_culprit(differing, self.model.outputs)
         message = f"{sample.where}, {fault.message}" if sample.where else fault.message
         help = self._advice(batch) or fault.help
         return SpecError([fault._replace(message=message, help=help, notes=(*fault.notes, note))])

@@ -32,14 +32,16 @@ _WHAT_TO_COMPARE = {
 
 
 def logits_of(graph: Graph) -> list[Node]:
-    """What goes into each saturating function that no layer with a kernel comes after."""
+    """What goes into each output's last saturating function, unless a kernel comes after it."""
     last = set(graph.outputs.values())
     found: list[Node] = []
     for node in reversed(graph.live):
-        if node in last and not node.macs:
+        if node not in last or node.macs:
+            continue
+        if isinstance(node.op, ops.Activation) and node.op.function in _SATURATING:
+            found.insert(0, node.inputs[0])
+        else:
             last.update(node.operands)
-            if isinstance(node.op, ops.Activation) and node.op.function in _SATURATING:
-                found.insert(0, node.inputs[0])
     return found
 
 
@@ -114,6 +116,15 @@ class Trail:
         help = f"compare this layer's {_WHAT_TO_COMPARE.get(family, 'options')} with the model's"
         message = f"the model first differs from the reference at {quoted(first.scope.path, 200)}"
         return first.scope.locate(Diagnostic("verify-failed", message, help, notes=tuple(notes)))
+
+    def without_a_culprit(self, differing: Node, outputs: Iterable[str]) -> Diagnostic:
+        """For an output that differs although the model has every layer's result."""
+        if self._held_by[differing].intersection(outputs):
+            message = "the model differs from the reference, but not with its fusions turned off"
+            return Diagnostic("verify-failed", message, "suspect onnxruntime's optimiser")
+        message = f"the model matches as far as {quoted(differing.scope.path, 200)}, and goes on"
+        help = "look for a last layer that the spec lacks, or for outputs in another order"
+        return differing.scope.locate(Diagnostic("verify-failed", message, help))
 
     def _has_own_tensor(self, node: Node) -> bool:
         """A ReLU of positive values matches its own input, whatever the model does next."""

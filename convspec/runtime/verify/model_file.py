@@ -1,6 +1,6 @@
 """The ONNX model that is being verified: what it is made of, and running it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -91,14 +91,17 @@ class ModelFile:
         if self.is_ours:
             # The others are a lowering's own, and may be in any layout.
             wanted &= {each.name for each in graph.value_info}
-        wanted -= {"", *self.outputs}
-        graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name in wanted)
+        engine = self.with_outputs([name for name in names if name and name in wanted])
+        return lambda feeds: self._in_batches(engine, feeds)
+
+    def with_outputs(self, names: Iterable[str]) -> Engine:
+        outputs = self.proto.graph.output
+        outputs.extend(onnx.ValueInfoProto(name=each) for each in names if each not in self.outputs)
         source = self.proto.SerializeToString()
-        del graph.output[len(self.outputs) :]
-        engine = Engine(
+        del outputs[len(self.outputs) :]
+        return Engine(
             source, self.provider, exact=True, optimize=False, data_folder=self.data_folder
         )
-        return lambda feeds: self._in_batches(engine, feeds)
 
     def _in_batches(self, engine: Engine, feeds: Mapping[str, Array]) -> dict[str, Array]:
         """A last batch that is short is filled with repeats, whose results are dropped."""

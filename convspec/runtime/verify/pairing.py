@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from convspec.backends.numpy import Interpreter
+from convspec.diagnostics.wording import quoted, shape_text
 from convspec.graph import Graph, ops
 from convspec.runtime.verify.gaps import gaps
 from convspec.runtime.verify.model_file import ModelFile
@@ -76,3 +77,14 @@ class Pair:
         return output.shape != expected.shape or bool(
             gaps(moved, expected).max() < gaps(output, expected).max() / 10
         )
+
+
+def shape_fault(name: str, actual: Array, expected: Array) -> str | None:
+    if actual.shape == expected.shape:
+        return None
+    # The batch axis is shown only where it is what differs.
+    start = int(actual.shape[1:] != expected.shape[1:] and actual.shape[:1] == expected.shape[:1])
+    return (
+        f"the model gives {shape_text(actual.shape[start:])} for {quoted(name)}, and the spec "
+        f"{shape_text(expected.shape[start:])}"
+    )

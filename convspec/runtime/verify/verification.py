@@ -17,12 +17,16 @@ class Verification(NamedTuple):
     inner_tensors: int = 0
     rounded: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
+    #: Then `differences` are root mean square errors, and `tolerance` is the model's own.
+    is_quantised: bool = False
 
     def __str__(self) -> str:
+        if self.is_quantised:
+            return "\n".join(self.remarks)
         lines = [self._about(name, gap) for name, gap in self.differences.items()]
         if self.samples:
             others = f", and at {count(len(self.sizes), 'other size')}" if self.sizes else ""
-            lines.append(f"ok: it matches on {count(self.samples, 'sample')}{others}")
+            lines.append(f"ok: it matches on {count(self.samples, 'generated sample')}{others}")
         if self.inner_tensors:
             lines.append(f"ok: the layers inside match too ({count(self.inner_tensors, 'tensor')})")
         return "\n".join([*lines, *self.remarks])
