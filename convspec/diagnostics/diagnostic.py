@@ -16,6 +16,7 @@ WARNING_CODES = (
     "padding-only-output",
     "stacked-linear",
     "stride-skips-input",
+    "unnormalised-input",
     "unused-layer",
 )
 

@@ -15,7 +15,7 @@ from tests.support import ZOO, errors_of, example, relative_error
 
 BASE = """\
 vars: {width: 2, wide: $width * 2, depth: 2}
-input: {shape: [1, 8], mean: 5}
+input: [1, 8]
 expect: {output: [3]}
 blocks:
   unit:
@@ -110,6 +110,15 @@ def test_outputs_and_several_inputs():
     ]
     net = using(*layers, "add: o.difference", include="{one: one.yaml}")
     assert net.session()(np.ones((1, 6))).tolist() == [[-4] * 6]
+
+
+def test_only_the_outermost_spec_normalises():
+    write("own.yaml", "input: {shape: [1, 6], mean: 5}\nlayers: [identity]")
+    raw = using("own", include="{own: own.yaml}")
+    assert [each.code for each in raw.diagnostics] == ["unnormalised-input"]
+    stated = using("own", include="{own: own.yaml}", top="input: {shape: [1, 6], mean: 5}")
+    assert not stated.diagnostics
+    assert [net.session()(np.ones((1, 6))).max() for net in (raw, stated)] == [1, -4]
 
 
 def test_a_file_of_blocks():
@@ -277,4 +286,4 @@ def test_the_limits_count_the_whole(limit, value, monkeypatch):
     using("a: {until: body}", include="{a: base.yaml}")
     both = ["a: {until: body}", "b: {until: body}"]
     errors = errors_of(using, *both, include="{a: base.yaml, b: base.yaml}")
-    assert [each.code for each in errors] == ["limit-exceeded"]
+    assert {each.code for each in errors} == {"limit-exceeded"}

@@ -2,8 +2,9 @@
 
 from collections import ChainMap
 
-from convspec.diagnostics import SpecError
-from convspec.graph import Node, Scope
+from convspec.diagnostics import Diagnostic, SpecError
+from convspec.diagnostics.wording import quoted
+from convspec.graph import Node, Scope, ops
 from convspec.language.expansion import references
 from convspec.language.expansion.blocks import Block
 from convspec.language.expansion.context import Context, Variables
@@ -69,3 +70,19 @@ def with_outputs(context: Context, binding: Binding, block: Block, inner: Frame)
         found.append(layer or Binding(None, None, None))
         inner.names.setdefault(name, found[-1]._replace(scope=None))
     return binding._replace(tensor=found[0].tensor) if len(found) == 1 else binding
+
+
+def warn_if_unnormalised(context: Context, block: Block, use: Scope) -> None:
+    """An included spec's `mean` and `std` are not applied, and its weights may count on them."""
+    for source, (options, _, _) in zip(use.inputs, block.home.inputs.values(), strict=False):
+        stated = options.model_fields_set & {"mean", "std"} if options else ()
+        if not options or not stated or not isinstance(source.op, ops.Input):
+            continue
+        if source.shape[0] == options.shape[0].size:
+            keys = ", ".join(f"{key}: {list(getattr(options, key))}" for key in sorted(stated))
+            message = f"{quoted(use.kind)} was written for normalised input, and gets it as it is"
+            help = (
+                f"an included spec's `mean` and `std` are not applied: give this spec's input "
+                f"`{keys}`\nif it is meant, add `allow: unnormalised-input` here"
+            )
+            context.warn(use, Diagnostic("unnormalised-input", message, help))

@@ -8,7 +8,12 @@ from convspec.diagnostics.wording import past_limit, quoted
 from convspec.graph import Scope
 from convspec.graph.builder import check_shares_all
 from convspec.language.expansion import references
-from convspec.language.expansion.block_uses import Sources, block_frame, with_outputs
+from convspec.language.expansion.block_uses import (
+    Sources,
+    block_frame,
+    warn_if_unnormalised,
+    with_outputs,
+)
 from convspec.language.expansion.blocks import Block
 from convspec.language.expansion.built_in import apply
 from convspec.language.expansion.context import Context, Variables
@@ -220,6 +225,7 @@ class Expander:
         self, item: Item, block: Block, frame: Frame, inner: Frame, variables: Variables
     ) -> Binding:
         scope, until = inner.scope, None
+        warn_if_unnormalised(self.context, block, scope)
         if item.until:
             entries = {"until": item.until}
             ending = self.attempt(
