@@ -298,7 +298,7 @@ class Network:
         seed: int = 0,
     ) -> str:
         """The report as HTML, also written to `output`. With an `image` it shows feature maps."""
-        from convspec.pictures.provenance import Flag, override_flags, weights_flags
+        from convspec.pictures.provenance import CommandFlag, override_flags, weights_flags
         from convspec.pictures.report import report
 
         sources = self._sources(weights, image)
@@ -310,7 +310,7 @@ class Network:
             checkpoint = as_checkpoint(weights).over(self._files(self._sound()).weights)
             flags += weights_flags(checkpoint, random_weights, seed)
         if image is not None and self.ok:
-            flags.append(Flag(f"--image {Path(image).name}"))
+            flags.append(CommandFlag(f"--image {Path(image).name}"))
         html = report(
             self.source,
             self._checked,

@@ -10,11 +10,11 @@ from lsprotocol.types import CompletionItemKind as Icon
 from convspec.diagnostics.wording import quoted, shape_text
 from convspec.language.expressions import UNKNOWN, TensorInfo
 from convspec.language.tree import fold
+from convspec.lsp.buffer import Buffer
 from convspec.lsp.cursor import Cursor, cursor_at
-from convspec.lsp.draft import Draft
 from convspec.lsp.grammar import Expected
-from convspec.lsp.names import layer_at, layers_to_name, variables_in_sight
-from convspec.lsp.text import Edit
+from convspec.lsp.positions import Edit
+from convspec.lsp.visibility import layer_at, layers_to_name, variables_in_sight
 
 TRIGGERS = ["$", ".", "{", "["]
 #: Stands in for the word that is being typed, so that it can be found in the tree.
@@ -32,8 +32,8 @@ class Offer(NamedTuple):
     suffix: str = ""
 
 
-def completions(draft: Draft, position: types.Position) -> list[types.CompletionItem]:
-    text, offset = draft.text, draft.text.offset(position)
+def completions(buffer: Buffer, position: types.Position) -> list[types.CompletionItem]:
+    text, offset = buffer.text, buffer.text.offset(position)
     line_start, line_end = text.line_around(offset)
     before, after = text.string[line_start:offset], text.string[offset:line_end]
     if line_end - line_start > _LONGEST_LINE:
@@ -41,7 +41,7 @@ def completions(draft: Draft, position: types.Position) -> list[types.Completion
     match = re.search(r"\$[\w.]*$", before) or re.search(r"\w[\w.*-]*$", before)
     typed, rest = match[0] if match else "", re.sub(r"^\w*", "", after)
     start, end = offset - len(typed), line_end - len(rest)
-    cursor = _marked_cursor(draft, start, end)
+    cursor = _marked_cursor(buffer, start, end)
     if not cursor:
         return []
     holder, _, last = typed.rpartition(".")
@@ -69,11 +69,11 @@ def completions(draft: Draft, position: types.Position) -> list[types.Completion
     ]
 
 
-def _marked_cursor(draft: Draft, start: int, end: int) -> Cursor | None:
+def _marked_cursor(buffer: Buffer, start: int, end: int) -> Cursor | None:
     """The cursor in a copy whose line is finished: as it is, as a key, or with brackets closed."""
-    line_start, line_end = draft.text.line_around(start)
+    line_start, line_end = buffer.text.line_around(start)
     closers: list[str] = []
-    for character in draft.text.string[line_start:start]:
+    for character in buffer.text.string[line_start:start]:
         if character in "[{":
             closers.insert(0, "]" if character == "[" else "}")
         elif character in "]}" or closers[:1] == [character]:
@@ -86,7 +86,7 @@ def _marked_cursor(draft: Draft, start: int, end: int) -> Cursor | None:
         Edit(start, line_end, _MARK + "".join(closers)),
     ]
     for ending in endings:
-        cursor = cursor_at(draft.with_text(draft.text.edited([ending])), start)
+        cursor = cursor_at(buffer.with_text(buffer.text.edited([ending])), start)
         if cursor and _MARK in cursor.word.text:
             return cursor
     return None

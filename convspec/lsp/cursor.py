@@ -6,14 +6,14 @@ from typing import NamedTuple
 from convspec.language.expansion.blocks import Block
 from convspec.language.expansion.items import Item
 from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold
-from convspec.lsp.draft import Draft
+from convspec.lsp.buffer import Buffer
 
 
 class Cursor(NamedTuple):
     """`trail` has the key or the list index of each collection around `word`, outermost first.
     `mapping` is the one that the word is a key of, if it is a key."""
 
-    draft: Draft
+    buffer: Buffer
     word: Scalar
     trail: tuple[Scalar | int, ...]
     mapping: Mapping | None
@@ -33,19 +33,19 @@ class Cursor(NamedTuple):
     def items(self) -> list[Item]:
         """The written layers around the word, outermost first."""
         spans = dict.fromkeys(each.span for each in [*self.keys, self.word])
-        return [self.draft.items[span] for span in spans if span in self.draft.items]
+        return [self.buffer.items[span] for span in spans if span in self.buffer.items]
 
     @property
     def block(self) -> Block | None:
         """The block whose definition holds the word."""
-        if self.section != "blocks" or len(self.keys) < 2 or not self.draft.checked:
+        if self.section != "blocks" or len(self.keys) < 2 or not self.buffer.checked:
             return None
-        return self.draft.checked.written.blocks.get(fold(self.keys[1].text))
+        return self.buffer.checked.written.blocks.get(fold(self.keys[1].text))
 
 
-def cursor_at(draft: Draft, offset: int) -> Cursor | None:
-    text = draft.text
-    for cursor in _words(draft, draft.tree, ()) if draft.tree else ():
+def cursor_at(buffer: Buffer, offset: int) -> Cursor | None:
+    text = buffer.text
+    for cursor in _words(buffer, buffer.tree, ()) if buffer.tree else ():
         span = cursor.word.span
         if cursor.word.text and text.start(span) <= offset <= text.end(span):
             return cursor
@@ -62,13 +62,13 @@ def entry_at(tree: Tree | None, *keys: str) -> tuple[Scalar, Tree] | None:
     return found
 
 
-def _words(draft: Draft, tree: Tree, trail: tuple[Scalar | int, ...]) -> Iterator[Cursor]:
+def _words(buffer: Buffer, tree: Tree, trail: tuple[Scalar | int, ...]) -> Iterator[Cursor]:
     if isinstance(tree, Scalar):
-        yield Cursor(draft, tree, trail, None)
+        yield Cursor(buffer, tree, trail, None)
     elif isinstance(tree, Sequence):
         for index, item in enumerate(tree.items):
-            yield from _words(draft, item, (*trail, index))
+            yield from _words(buffer, item, (*trail, index))
     else:
         for key, value in tree.entries:
-            yield Cursor(draft, key, trail, tree)
-            yield from _words(draft, value, (*trail, key))
+            yield Cursor(buffer, key, trail, tree)
+            yield from _words(buffer, value, (*trail, key))

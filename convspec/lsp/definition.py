@@ -4,24 +4,24 @@ from lsprotocol import types
 
 from convspec.diagnostics import Span
 from convspec.language.tree import fold
+from convspec.lsp.buffer import Buffer
 from convspec.lsp.cursor import Cursor, cursor_at
-from convspec.lsp.draft import Draft
-from convspec.lsp.names import arg_span, meaning_at
+from convspec.lsp.visibility import arg_span, meaning_at
 
 
-def definition(draft: Draft, position: types.Position) -> types.Location | None:
-    offset = draft.text.offset(position)
-    cursor = cursor_at(draft, offset)
+def definition(buffer: Buffer, position: types.Position) -> types.Location | None:
+    offset = buffer.text.offset(position)
+    cursor = cursor_at(buffer, offset)
     if not cursor:
         return None
     meaning = meaning_at(cursor, offset)
     span = meaning[1].span if meaning else _block_or_arg(cursor)
-    return draft.location(span) if span else None
+    return buffer.location(span) if span else None
 
 
 def _block_or_arg(cursor: Cursor) -> Span | None:
-    if cursor.section == "include" and len(cursor.keys) > 1 and cursor.draft.checked:
-        included = cursor.draft.checked.written.blocks.get(fold(cursor.keys[1].text))
+    if cursor.section == "include" and len(cursor.keys) > 1 and cursor.buffer.checked:
+        included = cursor.buffer.checked.written.blocks.get(fold(cursor.keys[1].text))
         return included.span if included else None
     item = cursor.items[-1] if cursor.items else None
     if not item or not item.block:

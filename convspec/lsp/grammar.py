@@ -25,14 +25,14 @@ class Expected(NamedTuple):
     @classmethod
     def at(cls, cursor: Cursor) -> "Expected":
         """For the word if it is a value, and for its mapping if it is a key."""
-        checked = cursor.draft.checked
+        checked = cursor.buffer.checked
         blocks = list(checked.written.blocks.values()) if checked else []
         expected = cls(list(_forms(_schema())), blocks)
         for step in cursor.trail:
             if isinstance(step, int):
                 expected = expected._of(*(form.get("items") for form in expected.forms))
             else:
-                item = cursor.draft.items.get(step.span)
+                item = cursor.buffer.items.get(step.span)
                 expected = expected.under(item.kind if item else step.text)
         return expected
 

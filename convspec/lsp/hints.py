@@ -5,15 +5,15 @@ from lsprotocol import types
 from convspec.diagnostics.wording import count, shape_text
 from convspec.graph import Scope
 from convspec.language.expansion.items import Item
-from convspec.lsp.draft import Draft
+from convspec.lsp.buffer import Buffer
 
 
-def hints(draft: Draft, visible: types.Range) -> list[types.InlayHint]:
+def hints(buffer: Buffer, visible: types.Range) -> list[types.InlayHint]:
     found = []
-    for item in draft.items.values():
-        place = draft.text.position(_place(draft, item))
-        if visible.start.line <= place.line <= visible.end.line and (text := label(draft, item)):
-            found.append(types.InlayHint(place, text, padding_left=True))
+    for item in buffer.items.values():
+        place = buffer.text.position(_place(buffer, item))
+        if visible.start.line <= place.line <= visible.end.line and (text := label(buffer, item)):
+            found.append(types.InlayHint(place, f"→ {text}", padding_left=True))
     return found
 
 
@@ -22,11 +22,11 @@ def first_use(item: Item) -> list[Scope]:
     return next(filter(None, item.uses), [])
 
 
-def label(draft: Draft, item: Item) -> str | None:
+def label(buffer: Buffer, item: Item) -> str | None:
     """None where a mistake leaves the output unknown."""
-    rows = [draft.rows[scope] for scope in first_use(item)]
+    rows = [buffer.rows[scope] for scope in first_use(item)]
     if not rows:
-        return "left out" if item.uses and draft.checked and draft.checked.whole else None
+        return "left out" if item.uses and buffer.checked and buffer.checked.whole else None
     if not rows[-1].shape:
         return None
     parts = [shape_text(rows[-1].shape)]
@@ -37,7 +37,7 @@ def label(draft: Draft, item: Item) -> str | None:
     return " · ".join(parts)
 
 
-def _place(draft: Draft, item: Item) -> int:
+def _place(buffer: Buffer, item: Item) -> int:
     """After the layer, or after its first line if it takes several."""
-    _, line_end = draft.text.line_around(draft.text.end(item.key.span))
-    return min(draft.text.end_of(item.tree), line_end)
+    _, line_end = buffer.text.line_around(buffer.text.end(item.key.span))
+    return min(buffer.text.end_of(item.tree), line_end)

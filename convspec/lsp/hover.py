@@ -11,28 +11,28 @@ from convspec.diagnostics.render import printable
 from convspec.diagnostics.wording import shape_text, shortened
 from convspec.language.expansion.items import Item
 from convspec.language.expressions import UNKNOWN
+from convspec.lsp.buffer import Buffer
 from convspec.lsp.cursor import Cursor, cursor_at
-from convspec.lsp.draft import Draft
 from convspec.lsp.grammar import Expected
 from convspec.lsp.hints import first_use
-from convspec.lsp.names import NamedLayer, Variable, meaning_at
+from convspec.lsp.visibility import NamedLayer, Variable, meaning_at
 
 
-def hover(draft: Draft, position: types.Position) -> types.Hover | None:
-    offset = draft.text.offset(position)
-    cursor = cursor_at(draft, offset)
+def hover(buffer: Buffer, position: types.Position) -> types.Hover | None:
+    offset = buffer.text.offset(position)
+    cursor = cursor_at(buffer, offset)
     if not cursor:
         return None
     meaning = meaning_at(cursor, offset)
     parts = [_code(_value(*meaning) if meaning else []), _documentation(cursor)]
     if cursor.items:
-        parts.append(_code(list(_arithmetic(draft, cursor.items[-1]))))
+        parts.append(_code(list(_arithmetic(buffer, cursor.items[-1]))))
     elif cursor.section in ("input", "inputs"):
-        parts.append(_code(_sizes(draft)))
+        parts.append(_code(_sizes(buffer)))
     if not any(parts):
         return None
     content = types.MarkupContent(types.MarkupKind.Markdown, "\n\n".join(filter(None, parts)))
-    return types.Hover(content, draft.text.range(cursor.word.span))
+    return types.Hover(content, buffer.text.range(cursor.word.span))
 
 
 def _value(name: str, meaning: NamedLayer | Variable) -> list[str]:
@@ -43,7 +43,7 @@ def _value(name: str, meaning: NamedLayer | Variable) -> list[str]:
 
 def _documentation(cursor: Cursor) -> str:
     """Of the word if it is a key or a kind, and otherwise of the key that it is under."""
-    item = cursor.draft.items.get(cursor.word.span)
+    item = cursor.buffer.items.get(cursor.word.span)
     if item or cursor.mapping:
         return Expected.at(cursor).under(item.kind if item else cursor.word.text).description
     trail = cursor.trail
@@ -52,9 +52,9 @@ def _documentation(cursor: Cursor) -> str:
     return Expected.at(cursor._replace(trail=trail)).description
 
 
-def _arithmetic(draft: Draft, item: Item) -> Iterator[str]:
+def _arithmetic(buffer: Buffer, item: Item) -> Iterator[str]:
     scopes = first_use(item)
-    if not scopes or not (row := draft.rows[scopes[0]]).shape:
+    if not scopes or not (row := buffer.rows[scopes[0]]).shape:
         return
     placed = sum(map(len, item.uses))
     which = f", the first of {placed:,}" if placed > 1 else ""
@@ -64,13 +64,13 @@ def _arithmetic(draft: Draft, item: Item) -> Iterator[str]:
             yield f"{'' if index else title:<17}{line}"
 
 
-def _sizes(draft: Draft) -> list[str]:
-    if not draft.checked or not draft.checked.whole:
+def _sizes(buffer: Buffer) -> list[str]:
+    if not buffer.checked or not buffer.checked.whole:
         return []
     try:
         return [
             "Sizes that work with the same weights",
-            *sizes(draft.checked.graph).text().split("\n"),
+            *sizes(buffer.checked.graph).text().split("\n"),
         ]
     except SpecError as problem:
         return [problem.diagnostics[0].message]

@@ -7,12 +7,12 @@ from typing import Any
 import yaml
 
 from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold, to_data
-from convspec.lsp.text import Edit, Text
+from convspec.lsp.positions import Edit, TextMap
 
 _NEVER_WRAP = 2**30
 
 
-def patch(text: Text, tree: Tree, data: Any) -> list[Edit]:
+def patch(text: TextMap, tree: Tree, data: Any) -> list[Edit]:
     """Anchors and merges can defeat it, so the caller reads the result back with `reads_as`."""
     return list(dict.fromkeys(_edits(text, tree, data)))
 
@@ -21,7 +21,7 @@ def reads_as(tree: Tree, data: Any) -> bool:
     return bool(_folded(to_data(tree)) == _folded(data))
 
 
-def _edits(text: Text, tree: Tree, data: Any) -> Iterator[Edit]:
+def _edits(text: TextMap, tree: Tree, data: Any) -> Iterator[Edit]:
     if reads_as(tree, data):
         return
     if isinstance(tree, Mapping) and isinstance(data, dict) and tree.entries:
@@ -32,7 +32,7 @@ def _edits(text: Text, tree: Tree, data: Any) -> Iterator[Edit]:
         yield Edit(text.start(tree.span), text.end_of(tree), _written(data))
 
 
-def _mapping_edits(text: Text, tree: Mapping, data: dict[str, Any]) -> Iterator[Edit]:
+def _mapping_edits(text: TextMap, tree: Mapping, data: dict[str, Any]) -> Iterator[Edit]:
     """A new key takes the place of a dropped one, if there is one, and else goes last."""
     start, in_brackets = text.start(tree.span), text.in_brackets(tree)
     # An entry that starts before its mapping came from a merge, and others may share it.
@@ -60,7 +60,7 @@ def _mapping_edits(text: Text, tree: Mapping, data: dict[str, Any]) -> Iterator[
 
 
 def _replacement(
-    text: Text, key: Scalar, value: Tree, entry: str | None, in_brackets: bool
+    text: TextMap, key: Scalar, value: Tree, entry: str | None, in_brackets: bool
 ) -> Edit:
     start, end = text.start(key.span), text.end_of(value)
     if entry is None and in_brackets and text.string[end : end + 1] == ",":
@@ -68,7 +68,7 @@ def _replacement(
     return Edit(start, end, entry or "")
 
 
-def _list_edits(text: Text, tree: Sequence, data: list[Any]) -> Iterator[Edit]:
+def _list_edits(text: TextMap, tree: Sequence, data: list[Any]) -> Iterator[Edit]:
     """New items go before the first that differs."""
     extra, wanted = len(data) - len(tree.items), iter(data)
     for item in tree.items:

@@ -8,34 +8,34 @@ from convspec.language.kinds import KINDS
 from convspec.language.models import Header
 from convspec.language.schema import SCHEMA_FILE
 from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold
+from convspec.lsp.buffer import Buffer
 from convspec.lsp.cursor import entry_at
-from convspec.lsp.draft import Draft
 
 _SHAPE = re.compile(r"""\[\s*["']?(\w+=)?[\d$]|\d[x×]\d""")
 _LIKENESS = 0.8
 
 
-def is_spec(draft: Draft) -> bool:
+def is_spec(buffer: Buffer) -> bool:
     """A spec says that it is one, or shows two of three signs: an input with a shape, a list of
     `layers` with a kind that we know, and no top-level key that is foreign to us."""
-    text = draft.source.text
+    text = buffer.source.text
     if (
-        re.search(r"\.convspec\.ya?ml$", draft.source.name)
+        re.search(r"\.convspec\.ya?ml$", buffer.source.name)
         or re.search(r"(?m)^convspec: *\d", text)
         or re.match(rf"#.*{re.escape(SCHEMA_FILE)}", text)
     ):
         return True
     if not re.search(r"(?i)\b(inputs?|layers)\b", text):
         return False
-    if not isinstance(draft.tree, Mapping):
+    if not isinstance(buffer.tree, Mapping):
         return all(re.search(rf"(?m)^{key}:", text) for key in ("inputs?", "layers"))
-    entries = {fold(key.text): value for key, value in draft.tree.entries}
+    entries = {fold(key.text): value for key, value in buffer.tree.entries}
     given = entries.get("input") or entries.get("inputs")
-    start, end = (draft.text.start(given.span), draft.text.end(given.span)) if given else (0, 0)
+    start, end = (buffer.text.start(given.span), buffer.text.end(given.span)) if given else (0, 0)
     keys = [*STRUCTURE_KEYS, *Header.readers()]
     signs = (
-        bool(_SHAPE.search(draft.text.string, start, end)),
-        _has_a_known_kind(draft.tree),
+        bool(_SHAPE.search(buffer.text.string, start, end)),
+        _has_a_known_kind(buffer.tree),
         all(nearest(key, keys, _LIKENESS) for key in entries),
     )
     return sum(signs) >= 2

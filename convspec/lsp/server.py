@@ -10,14 +10,14 @@ from pygls.lsp.server import LanguageServer
 
 from convspec import __version__
 from convspec.lsp import completion
+from convspec.lsp.buffer import Buffer
 from convspec.lsp.definition import definition
-from convspec.lsp.draft import Draft
 from convspec.lsp.fixes import quick_fixes
 from convspec.lsp.hints import hints
 from convspec.lsp.hover import hover
-from convspec.lsp.outline import outline
 from convspec.lsp.problems import published
 from convspec.lsp.recognition import is_spec
+from convspec.lsp.symbols import outline
 
 #: Work waits this many seconds after an edit, so that of a burst only the last is checked.
 PAUSE = 0.005
@@ -27,7 +27,7 @@ class Server(LanguageServer):
     def __init__(self) -> None:
         # Specs are short, and pygls applies a partial edit wrongly after a form feed or the like.
         super().__init__("convspec", __version__, types.TextDocumentSyncKind.Full)
-        self._drafts: dict[str, Draft] = {}
+        self._buffers: dict[str, Buffer] = {}
         self._last_edit = 0.0
         #: A file that has once looked like a spec is one until it is closed, whatever is typed.
         self._specs: set[str] = set()
@@ -35,11 +35,11 @@ class Server(LanguageServer):
     async def changed(self, uri: str) -> None:
         document = self.workspace.get_text_document(uri)
         version = document.version
-        draft = Draft(uri, document.path, document.source, document.position_codec)
-        self._drafts[uri], self._last_edit = draft, time.monotonic()
+        buffer = Buffer(uri, document.path, document.source, document.position_codec)
+        self._buffers[uri], self._last_edit = buffer, time.monotonic()
         await self._pause()
-        if self._drafts.get(uri) is draft and self.spec(uri):
-            self._publish(uri, [published(draft, each) for each in draft.diagnostics], version)
+        if self._buffers.get(uri) is buffer and self.spec(uri):
+            self._publish(uri, [published(buffer, each) for each in buffer.diagnostics], version)
 
     async def saved(self, uri: str) -> None:
         """Any other open spec may include the file."""
@@ -49,28 +49,28 @@ class Server(LanguageServer):
             self.workspace_inlay_hint_refresh(None)
 
     def closed(self, uri: str) -> None:
-        self._drafts.pop(uri, None)
+        self._buffers.pop(uri, None)
         if uri in self._specs:
             self._specs.remove(uri)
             self._publish(uri, [], None)
 
-    def spec(self, uri: str) -> Draft | None:
-        """The latest draft of the file, if it is a spec."""
-        draft = self._drafts.get(uri)
-        if draft and (uri in self._specs or is_spec(draft)):
+    def spec(self, uri: str) -> Buffer | None:
+        """The latest buffer of the file, if it is a spec."""
+        buffer = self._buffers.get(uri)
+        if buffer and (uri in self._specs or is_spec(buffer)):
             self._specs.add(uri)
-            return draft
+            return buffer
         return None
 
     def answer(
-        self, method: str, respond: Callable[[Draft, Any], Any], options: Any = None
+        self, method: str, respond: Callable[[Buffer, Any], Any], options: Any = None
     ) -> None:
-        """Requests wait for a burst to end, and are all answered from its last draft."""
+        """Requests wait for a burst to end, and are all answered from its last buffer."""
 
         async def handle(params: Any) -> Any:
             await self._pause()
-            draft = self.spec(params.text_document.uri)
-            return draft and respond(draft, params)
+            buffer = self.spec(params.text_document.uri)
+            return buffer and respond(buffer, params)
 
         self.feature(method, options)(handle)
 
@@ -106,18 +106,18 @@ def create() -> Server:
     # Editors filter one answer as the word grows, so it must be for the text that they asked about.
     @server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(completion.TRIGGERS))
     def complete(params: types.CompletionParams) -> list[types.CompletionItem] | None:
-        draft = server.spec(params.text_document.uri)
-        return completion.completions(draft, params.position) if draft else None
+        buffer = server.spec(params.text_document.uri)
+        return completion.completions(buffer, params.position) if buffer else None
 
-    server.answer(types.TEXT_DOCUMENT_INLAY_HINT, lambda draft, asked: hints(draft, asked.range))
-    server.answer(types.TEXT_DOCUMENT_HOVER, lambda draft, asked: hover(draft, asked.position))
-    server.answer(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, lambda draft, _: outline(draft))
+    server.answer(types.TEXT_DOCUMENT_INLAY_HINT, lambda buffer, asked: hints(buffer, asked.range))
+    server.answer(types.TEXT_DOCUMENT_HOVER, lambda buffer, asked: hover(buffer, asked.position))
+    server.answer(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, lambda buffer, _: outline(buffer))
     server.answer(
-        types.TEXT_DOCUMENT_DEFINITION, lambda draft, asked: definition(draft, asked.position)
+        types.TEXT_DOCUMENT_DEFINITION, lambda buffer, asked: definition(buffer, asked.position)
     )
     server.answer(
         types.TEXT_DOCUMENT_CODE_ACTION,
-        lambda draft, asked: quick_fixes(draft, asked.range),
+        lambda buffer, asked: quick_fixes(buffer, asked.range),
         types.CodeActionOptions([types.CodeActionKind.QuickFix]),
     )
     return server

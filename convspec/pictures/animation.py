@@ -14,7 +14,7 @@ from convspec.arithmetic.window import Window
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import past_limit, shape_text
 from convspec.pictures.markup import text_width
-from convspec.pictures.scene import Frame, Line, Rect, Scene, Shape, Text, to_svg
+from convspec.pictures.scene import Mark, Moment, Rect, Scene, Segment, Text, to_svg
 from convspec.support import file_kinds
 from convspec.support.files import PathLike, check_output, whole_or_nothing, write_text
 
@@ -123,7 +123,7 @@ def sliding(axes: list[Slide], kind: str, largest_cell: int = 30) -> Scene:
         for row, column in product(rows.cells, columns.cells)
     ]
     legend = list(_legend({cell.style for cell in cells}, transposed))
-    still: list[Shape] = [
+    still: list[Mark] = [
         Text(_MARGIN, _MARGIN + 10, title, "caption"),
         Text(left + len(columns.cells) * step / 2, top - 8, source_title),
         Text(target.x + wide.output * step / 2, title_y, target_title),
@@ -152,7 +152,7 @@ def _frames(
     target: _Grid,
     counted: bool,
     flat: bool,
-) -> Iterator[Frame]:
+) -> Iterator[Moment]:
     taps = {
         (row, column): list(product(rows.window.taps(row), columns.window.taps(column)))
         for row, column in product(*map(range, output))
@@ -165,23 +165,23 @@ def _frames(
     for at, cells in taps.items():
         window = source.cell(*cells[0], "window", rows.window.span, columns.window.span)
         result = target.cell(*at, "window")
-        fleeting: list[Shape] = [
+        fleeting: list[Mark] = [
             source.cell(*cell, "tap" if cell in hits[at] else "idle") for cell in cells
         ]
         level = round(4 * len(hits[at]) / most) if counted else 3
-        lasting: list[Shape] = [target.cell(*at, f"level{level}")]
+        lasting: list[Mark] = [target.cell(*at, f"level{level}")]
         if counted:
             lasting.append(target.text(*at, str(len(hits[at]))))
-        yield Frame([*fleeting, *_rays(window, result, flat), window, result], lasting)
+        yield Moment([*fleeting, *_rays(window, result, flat), window, result], lasting)
 
 
-def _rays(window: Rect, result: Rect, downwards: bool) -> list[Line]:
+def _rays(window: Rect, result: Rect, downwards: bool) -> list[Segment]:
     right, bottom = window.x + window.width, window.y + window.height
     if downwards:
         ends = (window.x, result.x), (right, result.x + result.width)
-        return [Line(start, bottom, end, result.y, "ray") for start, end in ends]
+        return [Segment(start, bottom, end, result.y, "ray") for start, end in ends]
     ends = (window.y, result.y), (bottom, result.y + result.height)
-    return [Line(right, start, result.x, end, "ray") for start, end in ends]
+    return [Segment(right, start, result.x, end, "ray") for start, end in ends]
 
 
 def _style(rows: _Track, columns: _Track, row: int, column: int) -> str:
@@ -211,7 +211,7 @@ def _settings(axes: list[Slide]) -> str:
 def matrix_scene(matrix: Matrix) -> Scene:
     """The kernel, the matrix and its transpose, one under another, shaded by weight."""
     step = 18 if len(matrix.letter(prod(matrix.kernel) - 1)) == 1 else 34
-    shapes: list[Shape] = []
+    shapes: list[Mark] = []
     width, y = 0.0, float(_MARGIN)
     for title, entries in matrix.parts():
         shapes.append(Text(_MARGIN, y + 10, title, "caption"))

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from statistics import median
 from typing import NamedTuple
 
-from convspec.pictures.boxes import LINE, Box, Scale
+from convspec.pictures.boxes import LINE, Box, Extents
 from convspec.pictures.markup import Markup, joined, path
 from convspec.pictures.units import Link, Unit
 
@@ -36,7 +36,7 @@ def columns_of(units: list[Unit]) -> dict[Unit, int]:
     return columns
 
 
-def rows(units: list[Unit], scale: Scale) -> list[Drawing]:
+def rows(units: list[Unit], scale: Extents) -> list[Drawing]:
     """A long network is cut where one tensor passes, and that tensor starts the next row again."""
     columns = columns_of(units)
     count = max(columns.values(), default=0) + 1
@@ -84,7 +84,7 @@ def _next_cut(start: int, count: int, cuts: list[int], room: int) -> int:
 
 
 class _Row:
-    def __init__(self, units: list[Unit], scale: Scale) -> None:
+    def __init__(self, units: list[Unit], scale: Extents) -> None:
         self.boxes = {unit: Box(unit, scale) for unit in units}
         self.column = columns_of(units)
         self.edges = [_Edge(source, unit, takes) for unit in units for source, takes in unit.links]
@@ -98,10 +98,16 @@ class _Row:
         self.height = self._place_lanes()
 
     def _lanes(self) -> dict[Unit, int]:
-        """A box keeps to the lane of its topmost source, or takes the next free one."""
+        """A box keeps to the lane of its topmost source, or takes the next free one. Those that
+        lead to the end of the row choose first."""
+        last = max(self.column.values())
+        main = {unit for unit, column in self.column.items() if column == last}
+        for unit in reversed(self.column):
+            if unit in main:
+                main.update(unit.sources)
         lanes: dict[Unit, int] = {}
         taken: set[tuple[int, int]] = set()
-        for unit, column in self.column.items():
+        for unit, column in sorted(self.column.items(), key=lambda at: (at[1], at[0] not in main)):
             lane = min((lanes[source] for source in unit.sources), default=0)
             while (column, lane) in taken:
                 lane += 1

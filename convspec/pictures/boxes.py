@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from convspec.diagnostics.wording import shape_text, shortened
 from convspec.graph import Node
-from convspec.pictures import labels
+from convspec.pictures import captions
 from convspec.pictures.markup import Markup, path, tag, text_width
 from convspec.pictures.units import Unit
 
@@ -14,7 +14,7 @@ _LONGEST_LABEL = 24
 _COPY_STEP = 5
 
 
-class Scale(NamedTuple):
+class Extents(NamedTuple):
     """The largest of each kind of axis in a picture. Sides grow as a root of their share."""
 
     channels: int
@@ -22,7 +22,7 @@ class Scale(NamedTuple):
     flat: int
 
     @classmethod
-    def of(cls, nodes: Iterable[Node]) -> "Scale":
+    def of(cls, nodes: Iterable[Node]) -> "Extents":
         channels, size, flat = 64, 1, 64
         for node in nodes:
             if node.spatial:
@@ -36,7 +36,7 @@ class Scale(NamedTuple):
 class Box:
     """The front face is channels wide and as tall as the tensor; the width recedes."""
 
-    def __init__(self, unit: Unit, scale: Scale) -> None:
+    def __init__(self, unit: Unit, scale: Extents) -> None:
         self.unit = unit
         self.lines = _label(unit)
         self.copies = min(unit.copies, 3)
@@ -89,7 +89,7 @@ def _channels(node: Node) -> int:
     return 1 if node.dtype == "int64" else node.shape[0]
 
 
-def _sides(node: Node | None, scale: Scale) -> tuple[float, float, float]:
+def _sides(node: Node | None, scale: Extents) -> tuple[float, float, float]:
     def grown(value: int, most: int, least: float, range_: float, power: float) -> float:
         return least + range_ * float(min(value / most, 1) ** power)
 
@@ -108,11 +108,11 @@ def _label(unit: Unit) -> list[tuple[str, str]]:
         kind += f" ×{unit.copies:,}"
     lines = [(shape_text(unit.output.shape) if unit.output else "error", "shape"), (kind, "kind")]
     then = unit.then if len(unit.then) < 4 else [*unit.then[:2], f"{len(unit.then) - 2:,} more"]
-    dilations = labels.dilations(unit.nodes) if unit.is_closed else []
+    dilations = captions.dilations(unit.nodes) if unit.is_closed else []
     notes = [*unit.details, *dilations, *(f"+ {each}" for each in then)]
     lines += [(shortened(text, _LONGEST_LABEL), "note") for text in notes]
     taken = [
-        labels.paths_of(nodes, link.source.copies)
+        captions.paths_of(nodes, link.source.copies)
         for link, nodes in unit.links.items()
         if link.takes == "inside"
     ]

@@ -8,7 +8,7 @@ from math import ceil
 from convspec.analysis.facts import output_bytes
 from convspec.analysis.summary import Row
 from convspec.diagnostics.wording import byte_size, listing, shape_text, short_count
-from convspec.pictures.labels import layer_name
+from convspec.pictures.captions import layer_name
 from convspec.pictures.markup import Markup, tag
 
 MOST_BARS = 240

@@ -8,7 +8,7 @@ from convspec.analysis.summary import Row
 from convspec.diagnostics import Diagnostic, SpecError
 from convspec.diagnostics.wording import shape_text
 from convspec.graph import Node
-from convspec.pictures import charts, labels
+from convspec.pictures import captions, charts
 from convspec.pictures.animation import sliding
 from convspec.pictures.listing import notice
 from convspec.pictures.markup import Markup, joined, tag
@@ -42,7 +42,7 @@ class Details:
 
     def _about(self, row: Row) -> Iterator[Markup]:
         scope = row.scope
-        yield tag("h3", labels.layer_name(row.name), " ", tag("small", row.kind))
+        yield tag("h3", captions.layer_name(row.name), " ", tag("small", row.kind))
         yield tag("p", shape_change(row))
         *_, root = scope.lineage()
         source = root.span.source

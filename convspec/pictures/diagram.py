@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import count, short_count, shortened
 from convspec.graph import Graph, Node, Scope
-from convspec.pictures import arrangement, labels
+from convspec.pictures import arrangement, captions
 from convspec.pictures.arrangement import Drawing
-from convspec.pictures.boxes import FONT, Scale
+from convspec.pictures.boxes import FONT, Extents
 from convspec.pictures.markup import Markup, joined, svg, tag, text_width
 from convspec.pictures.units import Unit, is_sound, units
 
@@ -26,7 +26,7 @@ def diagram(
     if depth is not None and depth < 1:
         raise error("bad-value", f"the depth must be 1 or more, not {depth}")
     top = overview(graph, depth)
-    scale = Scale.of(node for node in graph.nodes if not node.broken)
+    scale = Extents.of(node for node in graph.nodes if not node.broken)
     insets = [_inset(scope, inside, scale) for scope, inside in _closed_blocks(graph, top)]
     rows = arrangement.rows(top, scale)
     if standalone:
@@ -134,16 +134,16 @@ def _typical(uses: list[Scope], exits: dict[Scope, dict[Node, list[str]]]) -> Sc
     tally = Counter(structures.values())
 
     def merit(scope: Scope) -> tuple[int, ...]:
-        dilated = labels.dilations([node for inner in scope.walk() for node in inner.nodes])
+        dilated = captions.dilations([node for inner in scope.walk() for node in inner.nodes])
         side_exits = len(exits.get(scope, ()))
         return not is_sound(scope), side_exits, tally[structures[scope]], bool(dilated)
 
     return max(uses, key=merit)
 
 
-def _inset(scope: Scope, inside: list[Unit], scale: Scale) -> Drawing:
+def _inset(scope: Scope, inside: list[Unit], scale: Extents) -> Drawing:
     kind = shortened(scope.kind, 40)
-    place = f"as in {labels.layer_name(shortened(scope.path, 40))}"
+    place = f"as in {captions.layer_name(shortened(scope.path, 40))}"
     words = tag("tspan", kind, class_="subtitle"), tag("tspan", place, dx=8)
     content = [tag("text", words, x=_PADDING, y=_PADDING + 10, class_="caption")]
     width, y = text_width(kind, 13) + 8 + text_width(place, FONT), float(_PADDING + _HEADING - _GAP)

@@ -16,7 +16,7 @@ from convspec.backends.numpy import Interpreter
 from convspec.diagnostics.wording import count, shape_text
 from convspec.graph import Graph, Node
 from convspec.language.stated import Stated
-from convspec.pictures.labels import layer_name
+from convspec.pictures.captions import layer_name
 from convspec.pictures.markup import Markup, tag
 from convspec.runtime.samples import inputs_of
 from convspec.runtime.signature import Signature

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from PIL import Image, ImageDraw, ImageFont
 
 from convspec.pictures.markup import asset
-from convspec.pictures.scene import Line, Rect, Scene, Shape
+from convspec.pictures.scene import Mark, Rect, Scene, Segment
 
 _FONT = 12
 #: Pillow holds every frame until the end, so a long animation is not drawn at twice the size.
@@ -37,7 +37,7 @@ def _images(scene: Scene) -> Iterator[Image.Image]:
         yield _painted(_painted(canvas, frame.lasting, zoom).copy(), frame.fleeting, zoom)
 
 
-def _painted(image: Image.Image, shapes: list[Shape], zoom: int) -> Image.Image:
+def _painted(image: Image.Image, shapes: list[Mark], zoom: int) -> Image.Image:
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(_FONT * zoom)
     for shape in shapes:
         fill, stroke = _colour(shape.style, "fill"), _colour(shape.style, "stroke")
@@ -45,7 +45,7 @@ def _painted(image: Image.Image, shapes: list[Shape], zoom: int) -> Image.Image:
         if isinstance(shape, Rect):
             corner = x + shape.width * zoom, y + shape.height * zoom
             draw.rectangle((x, y, *corner), fill, stroke, 1 if fill else 2 * zoom)
-        elif isinstance(shape, Line):
+        elif isinstance(shape, Segment):
             draw.line((x, y, shape.x2 * zoom, shape.y2 * zoom), stroke)
         else:
             anchor = "ls" if shape.style == "caption" else "ms"

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from convspec.diagnostics import Diagnostic, Source, Span
 from convspec.pictures.markup import Content, Markup, tag
-from convspec.pictures.provenance import Flag
+from convspec.pictures.provenance import CommandFlag
 
 MOST_LINES = 2_000
 _LONGEST_LINE = 1_000
 
 
-def listing(source: Source, diagnostics: list[Diagnostic], flags: list[Flag]) -> Markup:
+def listing(source: Source, diagnostics: list[Diagnostic], flags: list[CommandFlag]) -> Markup:
     """Past the limit, only the lines with a diagnostic are shown."""
     notices: defaultdict[int, list[Markup]] = defaultdict(list)
     marks: defaultdict[int, list[Span]] = defaultdict(list)

@@ -13,16 +13,16 @@ from convspec.language.document import Document, Overrides
 _LONGEST_VALUE = 80
 
 
-class Flag(NamedTuple):
+class CommandFlag(NamedTuple):
     """As the command line spells it. `replaces` is the part of the spec that it overrides."""
 
     text: str
     replaces: Span | None = None
 
 
-def override_flags(overrides: Overrides, document: Document | None) -> list[Flag]:
+def override_flags(overrides: Overrides, document: Document | None) -> list[CommandFlag]:
     return [
-        Flag(f"{flag} {shortened(value, _LONGEST_VALUE)}", span)
+        CommandFlag(f"{flag} {shortened(value, _LONGEST_VALUE)}", span)
         for flag, value, span in _overrides(overrides, document)
     ]
 
@@ -31,13 +31,15 @@ def override_texts(overrides: Overrides) -> list[str]:
     return [flag.text for flag in override_flags(overrides, None)]
 
 
-def weights_flags(checkpoint: Checkpoint, random: bool, seed: int) -> list[Flag]:
+def weights_flags(checkpoint: Checkpoint, random: bool, seed: int) -> list[CommandFlag]:
     """A report is made to be shared, so it names a file and not its folder."""
     if random:
-        return [Flag(f"--random-weights --seed {seed}")]
+        return [CommandFlag(f"--random-weights --seed {seed}")]
     origin = checkpoint.origin if isinstance(checkpoint.file, str | PathLike) else "(from Python)"
-    flags = [Flag(f"--weights {origin if origin.startswith('hf://') else Path(origin).name}")]
-    return [*flags, Flag(f"--weights-key {checkpoint.key}")] if checkpoint.key else flags
+    flags = [
+        CommandFlag(f"--weights {origin if origin.startswith('hf://') else Path(origin).name}")
+    ]
+    return [*flags, CommandFlag(f"--weights-key {checkpoint.key}")] if checkpoint.key else flags
 
 
 def _overrides(

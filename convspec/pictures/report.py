@@ -11,13 +11,13 @@ from convspec.analysis.summary_table import totals
 from convspec.diagnostics import Diagnostic, Source, SpecError
 from convspec.diagnostics.wording import count, shape_text
 from convspec.graph import Graph, Node
-from convspec.pictures import charts, labels
+from convspec.pictures import captions, charts
 from convspec.pictures.details import Details
 from convspec.pictures.diagram import diagram, overview
 from convspec.pictures.layer_table import Nested, column_meanings, layer_table, nested_rows
 from convspec.pictures.listing import listing, notice
 from convspec.pictures.markup import Content, Markup, asset, tag
-from convspec.pictures.provenance import Flag
+from convspec.pictures.provenance import CommandFlag
 from convspec.pictures.units import Unit
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def report(
     diagnostics: list[Diagnostic],
     weights: "Weights | None" = None,
     image: Path | None = None,
-    flags: Sequence[Flag] = (),
+    flags: Sequence[CommandFlag] = (),
 ) -> str:
     """A spec with errors is shown as far as the first; `checked` is None if it has no graph.
     `flags` are what the report was made with, besides the spec."""
@@ -173,7 +173,7 @@ def _features(
 def _whose_output(unit: Unit) -> Markup:
     """A box's maps are those of the last thing in it: its last copy, or the activation after."""
     last_copy = [scope for scope in unit.scopes if scope.span == unit.scopes[0].span][-1]
-    name = labels.layer_name(last_copy.path)
+    name = captions.layer_name(last_copy.path)
     kind, place = (unit.then[-1], f"after {name}") if unit.then else (unit.kind, name)
     return tag("h3", kind, " ", tag("small", place))
 

@@ -13,7 +13,7 @@ class Rect(NamedTuple):
     style: str
 
 
-class Line(NamedTuple):
+class Segment(NamedTuple):
     x1: float
     y1: float
     x2: float
@@ -30,22 +30,22 @@ class Text(NamedTuple):
     style: str = "shape"
 
 
-Shape: TypeAlias = Rect | Line | Text
+Mark: TypeAlias = Rect | Segment | Text
 
 
-class Frame(NamedTuple):
+class Moment(NamedTuple):
     """`fleeting` shapes show in this frame only; `lasting` ones stay until the loop starts over."""
 
-    fleeting: list[Shape]
-    lasting: list[Shape]
+    fleeting: list[Mark]
+    lasting: list[Mark]
 
 
 class Scene(NamedTuple):
     title: str
     width: float
     height: float
-    still: list[Shape]
-    frames: list[Frame]
+    still: list[Mark]
+    frames: list[Moment]
 
     @property
     def frame_ms(self) -> int:
@@ -56,7 +56,7 @@ def to_svg(scene: Scene, styled: bool = True) -> Markup:
     """Where nothing animates, as in a vector editor, the picture is its last frame."""
     count = len(scene.frames)
 
-    def shown(shapes: list[Shape], first: int, stop: int, role: str) -> Markup:
+    def shown(shapes: list[Mark], first: int, stop: int, role: str) -> Markup:
         changes = {0: "hidden", first: "visible", stop: "hidden"}
         changes.pop(count, None)
         timing = tag(
@@ -80,8 +80,8 @@ def to_svg(scene: Scene, styled: bool = True) -> Markup:
     return svg(scene.width, scene.height, scene.title, content, styled)
 
 
-def _element(shape: Shape) -> Markup:
+def _element(shape: Mark) -> Markup:
     if isinstance(shape, Text):
         return tag("text", shape.text, x=shape.x, y=shape.y, class_=shape.style)
     place = shape._asdict()
-    return tag(type(shape).__name__.lower(), class_=place.pop("style"), **place)
+    return tag("rect" if isinstance(shape, Rect) else "line", class_=place.pop("style"), **place)

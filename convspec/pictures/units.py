@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from convspec.graph import Node, Scope
-from convspec.pictures import labels
+from convspec.pictures import captions
 
 MOST_BOXES = 200
 _MOST_OPEN_COPIES = 4
@@ -127,8 +127,8 @@ def _unit(scope: Scope, holder: Scope) -> Unit:
     name = scope.path.removeprefix(f"{holder.path}.") if holder.path else scope.path
     output = scope.output if is_sound(scope) else None
     nodes = [node for inner in scope.walk() for node in inner.nodes]
-    unit = Unit(labels.kind(scope), labels.family(scope), name, output, [scope], nodes)
-    unit.details, unit.then = labels.details(scope), labels.activations(scope)
+    unit = Unit(captions.kind(scope), captions.family(scope), name, output, [scope], nodes)
+    unit.details, unit.then = captions.details(scope), captions.activations(scope)
     unit.reads = {source: False for node in nodes for source in node.inputs}
     unit.reads |= {source: True for node in nodes for source in node.operands}
     if not output:

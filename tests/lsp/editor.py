@@ -115,11 +115,11 @@ class File:
         return list(last.diagnostics)
 
     def hints(self):
-        """Each label, by the text of its line up to the hint."""
+        """Each label without its arrow, by the text of its line up to the hint."""
         asked = types.InlayHintParams(self.id, self.whole)
         found = self.editor.wait(self.client.text_document_inlay_hint_async(asked))
         return [
-            (self.at(types.Range(types.Position(at.line, 0), at)).strip(), hint.label)
+            (self.at(types.Range(types.Position(at.line, 0), at)).strip(), hint.label[2:])
             for hint in sorted(found or [], key=lambda each: each.position)
             for at in [hint.position]
         ]

@@ -43,7 +43,7 @@ class Variable(NamedTuple):
 
 
 def layers_in_sight(cursor: Cursor) -> dict[str, NamedLayer]:
-    checked = cursor.draft.checked
+    checked = cursor.buffer.checked
     if not checked:
         return {}
     if block := cursor.block:
@@ -94,7 +94,7 @@ def layer_at(cursor: Cursor, path: str) -> NamedLayer | None:
 
 
 def variables_in_sight(cursor: Cursor) -> dict[str, Variable]:
-    checked = cursor.draft.checked
+    checked = cursor.buffer.checked
     if not checked:
         return {}
     variables = {}
@@ -120,7 +120,7 @@ def variables_in_sight(cursor: Cursor) -> dict[str, Variable]:
 
 def meaning_at(cursor: Cursor, offset: int) -> tuple[str, NamedLayer | Variable] | None:
     """The variable under the cursor, or the layer whose path ends with the part under it."""
-    text, span = cursor.draft.text, cursor.word.span
+    text, span = cursor.buffer.text, cursor.word.span
     written = text.string[text.start(span) : text.end(span)]
     inside = offset - text.start(span)
     for match in re.finditer(r"\$(\w+)", written):

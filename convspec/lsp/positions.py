@@ -27,7 +27,7 @@ class Edit(NamedTuple):
     text: str
 
 
-class Text:
+class TextMap:
     def __init__(self, string: str, codec: PositionCodec) -> None:
         self.string = string
         self.codec = codec

@@ -15,20 +15,20 @@ from convspec.graph import Scope
 from convspec.language.document import Overrides
 from convspec.language.expansion.items import Item
 from convspec.language.tree import Tree
+from convspec.lsp.positions import BYTE_ORDER_MARK, TextMap
 from convspec.lsp.recovery import readable_tree
-from convspec.lsp.text import BYTE_ORDER_MARK, Text
 from convspec.support import limits
 
 
-class Draft:
+class Buffer:
     def __init__(self, uri: str, path: str, string: str, codec: PositionCodec) -> None:
         self.uri = uri
-        self.text = Text(string, codec)
+        self.text = TextMap(string, codec)
         self.source = Source(path, string.removeprefix(BYTE_ORDER_MARK))
         self.too_large = len(string.encode(errors="replace")) > limits.FILE_BYTES
 
-    def with_text(self, string: str) -> "Draft":
-        return Draft(self.uri, self.source.name, string, self.text.codec)
+    def with_text(self, string: str) -> "Buffer":
+        return Buffer(self.uri, self.source.name, string, self.text.codec)
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -78,7 +78,7 @@ class Draft:
     def location(self, span: Span) -> Location:
         if self.holds(span):
             return Location(self.uri, self.text.range(span))
-        included = Text(span.source.text, self.text.codec)
+        included = TextMap(span.source.text, self.text.codec)
         return Location(Path(span.source.name).absolute().as_uri(), included.range(span))
 
     @cached_property
