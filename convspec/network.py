@@ -133,15 +133,15 @@ class Network:
         """Write an ONNX model. `threads` is what `target="cpu"` tunes for."""
         from convspec.backends.onnx.saving import save
         from convspec.compiler.options import Options
-        from convspec.compiler.pipeline import Compiled, compile_model
+        from convspec.compiler.pipeline import compile_model
 
         network = self._stating(keywords, weights, random_weights)
         options = Options(**keywords)
         path = check_output(output, file_kinds.MODEL, self._sources(weights, labels))
         signature = network._signature(options.batch, labels)
         arrays = self._weights(weights, random_weights, seed)
-        model, tuning = compile_model(network.graph, arrays, signature, options)
-        return Compiled(save(model, path), tuning)
+        model, report = compile_model(network.graph, arrays, signature, options)
+        return report._replace(files=save(model, path))
 
     def session(
         self,

@@ -1,5 +1,6 @@
 """The compiler's stages, in order."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +19,7 @@ from convspec.runtime.signature import Signature
 from convspec.support.arrays import Weights
 
 if TYPE_CHECKING:
+    from convspec.compiler.quantise.report import Quantisation
     from convspec.compiler.tuning.report import Tuning
 
 
@@ -26,33 +28,46 @@ class Compiled(NamedTuple):
 
     files: list[Path]
     tuning: "Tuning | None"
+    quantisation: "Quantisation | None" = None
+    notes: Sequence[str] = ()
 
     def __str__(self) -> str:
-        lines = written_files(self.files)
-        return "\n".join([str(self.tuning), *lines] if self.tuning else lines)
+        notes = [f"note: {each}" for each in self.notes]
+        reports = [str(each) for each in (self.quantisation, self.tuning) if each]
+        return "\n".join([*notes, *reports, *written_files(self.files)])
 
 
 def compile_model(
     graph: Graph, weights: Weights, signature: Signature, options: Options
-) -> "tuple[Model, Tuning | None]":
+) -> tuple[Model, Compiled]:
+    """The model, and a report on it that has no files yet."""
     if options.pipeline:
         check_pipeline(signature, options.opset)
     graph, weights = run_passes(graph, weights)
+    model, report = _lowered(graph, weights, signature, options)
+    recorded = {each.key: each.value for each in model.proto.metadata_props}
+    if options.precision == "float16":
+        recorded["convspec.precision"] = options.precision
+    if options.pipeline:
+        model, signature = with_both_ends(model, signature, options.opset)
+    helper.set_model_props(model.proto, metadata_of(signature) | recorded)
+    return model, report
+
+
+def _lowered(
+    graph: Graph, weights: Weights, signature: Signature, options: Options
+) -> tuple[Model, Compiled]:
+    notes: list[str] = []
+    if options.precision == "int8":
+        from convspec.compiler.quantise.quantiser import quantised_model
+
+        if quantised := quantised_model(graph, weights, signature, options, notes.append):
+            return quantised[0], Compiled([], None, quantised[1], notes)
     if options.precision == "float16":
         weights = in_float16(graph, weights)
     if options.target == "cpu":
         from convspec.compiler.tuning.tuner import tuned_model
 
         model, tuning = tuned_model(graph, weights, options)
-    else:
-        model, tuning = portable_model(graph, weights, options), None
-    if options.pipeline:
-        model, signature = with_both_ends(model, signature, options.opset)
-    helper.set_model_props(model.proto, _metadata(signature, options))
-    return model, tuning
-
-
-def _metadata(signature: Signature, options: Options) -> dict[str, str]:
-    if options.precision == "float32":
-        return metadata_of(signature)
-    return metadata_of(signature) | {"convspec.precision": options.precision}
+        return model, Compiled([], tuning, None, notes)
+    return portable_model(graph, weights, options), Compiled([], None)

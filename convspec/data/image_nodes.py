@@ -36,7 +36,8 @@ def image_nodes(
     placements = place(
         fit, sizes_of(emit, batched, (None, None)), axes, sizes, options.crop_fraction
     )
-    x = emit.cast(emit.transpose(batched, 0, 3, 1, 2), "float32")
+    # The reshape keeps onnxruntime from moving the transpose past a Resize, which it gets wrong.
+    x = emit.cast(emit.reshape(emit.transpose(batched, 0, 3, 1, 2), 0, 0, 0, 0), "float32")
     if port.channels == 1:
         x = emit(
             "Round", emit.reduce("ReduceSum", emit("Mul", x, np.reshape(LUMA, (3, 1, 1))), [1])

@@ -13,10 +13,14 @@ def configure(parser: ArgumentParser) -> None:
     arguments.add_number(parser, "--opset", "13 to 23 (default 18)")
     parser.add_argument(
         "--precision",
-        choices=["float32", "float16"],
+        choices=["float32", "float16", "int8"],
         default="float32",
-        help="how the weights are stored",
+        help="how the weights are stored; int8 also computes in integers",
     )
+    help = "for int8: about 100 real inputs, as files or folders"
+    parser.add_argument("--calibrate", nargs="+", action="extend", metavar="DATA", help=help)
+    help = "for int8: the largest distance from the float model, from 0 to 1 (default: the task's)"
+    parser.add_argument("--tolerance", type=float, metavar="X", help=help)
     help = "take an image's pixels and give the answer, with both ends inside the model"
     parser.add_argument("--pipeline", action="store_true", help=help)
     arguments.add_labels(parser)

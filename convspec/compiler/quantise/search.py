@@ -1,0 +1,91 @@
+"""Keeping layers in float until the model's answers are close enough to the float model's."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from convspec.compiler.options import Options
+from convspec.compiler.quantise.calibration import Calibration
+from convspec.compiler.quantise.choice import Chooser, Plan
+from convspec.compiler.quantise.costs import Costs
+from convspec.compiler.quantise.harm import Harm, measure_harm, probed_samples
+from convspec.compiler.quantise.lowering import lower_plan
+from convspec.compiler.quantise.samples import Arrays
+from convspec.compiler.quantise.stepper import Stepper, in_parallel
+from convspec.runtime.loading import engine_for
+from convspec.runtime.signature import Signature
+from convspec.support.progress import progress_bar
+
+#: Each attempt aims at this share of the tolerance, and leaves at most this share of the harm.
+_AIM, _MOST_LEFT = 0.9, 0.7
+_MOST_ATTEMPTS = 12
+
+
+class Verdict(NamedTuple):
+    distance: float
+    agreement: float
+
+
+class Search:
+    """Every verdict comes from running the real model on the held-out samples."""
+
+    def __init__(
+        self,
+        calibration: Calibration,
+        stepper: Stepper,
+        held_out: Sequence[Arrays],
+        signature: Signature,
+        options: Options,
+    ) -> None:
+        self.calibration, self.stepper, self.held_out = calibration, stepper, held_out
+        self.signature, self.options = signature, options
+        self.chooser = Chooser(calibration.graph, calibration.layers)
+        self.expected = list(in_parallel(stepper, held_out, options.threads))
+        self.verdicts: dict[Plan, Verdict] = {}
+
+    @cached_property
+    def harm(self) -> Harm:
+        samples = probed_samples(self.calibration.layers, self.held_out)
+        shown = progress_bar(samples, "weighing layers", "sample", self.options.progress)
+        return measure_harm(self.calibration, self.stepper, shown, self.options.threads)
+
+    def verdict(self, plan: Plan) -> Verdict:
+        if plan not in self.verdicts:
+            model, _ = lower_plan(self.calibration, plan, self.options.opset, None)
+            samples = progress_bar(self.held_out, "checking", "sample", self.options.progress)
+            actual = in_parallel(engine_for(model, threads=1), samples, self.options.threads)
+            distance, agreement = np.mean([*map(self._compare, self.expected, actual)], 0)
+            self.verdicts[plan] = Verdict(float(np.nan_to_num(distance, nan=1)), float(agreement))
+        return self.verdicts[plan]
+
+    def _compare(self, *outputs: Arrays) -> tuple[float, float]:
+        return self.signature.compare(
+            *({name: x[0] for name, x in each.items()} for each in outputs)
+        )
+
+    def most_in_int8(self, costs: Costs) -> Plan:
+        """Every layer with weights, and whatever else is then faster."""
+        forced = {layer: 1.0 for layer in costs.savings if layer.node.macs}
+        return self.chooser.fastest(costs._replace(savings={**costs.savings, **forced}))
+
+    def within_tolerance(self, plan: Plan, costs: Costs, tolerance: float) -> Plan | None:
+        """The plan, or else the fastest that is found to be close enough. The distance is taken to
+        grow as the square root of the harm."""
+        limit = inf
+        for _ in range(_MOST_ATTEMPTS):
+            if not has_weights(plan):
+                break
+            distance = self.verdict(plan).distance
+            if distance <= tolerance:
+                return plan
+            share = min((_AIM * tolerance / distance) ** 2, _MOST_LEFT)
+            limit = share * min(self.chooser.harm_of(plan, self.harm), limit)
+            plan = self.chooser.fastest_within(costs, self.harm, limit)
+        return None
+
+
+def has_weights(plan: Plan) -> bool:
+    return any(layer.node.macs for layer in plan)
