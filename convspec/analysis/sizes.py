@@ -94,8 +94,7 @@ def sizes(graph: Graph) -> Sizes:
             name: _as_function(formulas[0], valid)
             for name, node in graph.outputs.items()
             for size in node.dims
-            # A size that is made of several, as after a `concat`, has no one formula.
-            if len(formulas := [each for each in size.formulas if each.axis == axis]) == 1
+            if len(formulas := size.along(axis)) == 1
         }
         axes.append(AxisSizes(axis.name, axis.size, axis.dynamic, valid, outputs))
     unsettled = any(

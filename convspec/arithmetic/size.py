@@ -3,12 +3,19 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from convspec.arithmetic.formula import Formula
+from convspec.arithmetic.formula import Axis, Formula
+
+#: Sums of sums could otherwise double in length at every layer.
+_LONGEST_SUM = 16
 
 
 class Size:
     """`value` is the size at the declared input. Each formula says how it changes with one input
-    axis while the others stay as declared. A sum or a product of sizes has several."""
+    axis while the others stay as declared.
+
+    What no one formula can say, such as the square of an axis, has several for that axis: one for
+    each part, with the other parts as declared.
+    """
 
     __slots__ = ("formulas", "value")
 
@@ -20,11 +27,13 @@ class Size:
     def dynamic(self) -> bool:
         return any(formula.axis.dynamic for formula in self.formulas)
 
+    def along(self, axis: Axis) -> list[Formula]:
+        return [formula for formula in self.formulas if formula.axis == axis]
+
     def __add__(self, other: "Size | int") -> "Size":
         if isinstance(other, Size):
             total = self.value + other.value
-            formulas = (self + other.value).formulas + (other + self.value).formulas
-            return Size(total, _summed(formulas, total))
+            return Size(total, _summed(self + other.value, other + self.value))
         if other == 0:
             return self
         return Size(self.value + other, tuple([each.plus(other) for each in self.formulas]))
@@ -77,16 +86,21 @@ def product(sizes: Iterable[Size]) -> Size:
     return total
 
 
-def _summed(formulas: tuple[Formula, ...], total: int) -> tuple[Formula, ...]:
-    """Terms of a sum that change in step become one. Each formula gives the whole `total`."""
-    merged: dict[object, Formula] = {}
-    for each in formulas:
-        if known := merged.get((each.axis, each.divisions)):
-            each = each._replace(scale=each.scale + known.scale).plus(known.offset - total)
-        merged[each.axis, each.divisions] = each
-    return tuple(merged.values())
+def _summed(left: Size, right: Size) -> tuple[Formula, ...]:
+    """One formula for each axis, where it can be. Each side has the whole sum as its value."""
+    summed: list[Formula] = []
+    for axis in dict.fromkeys(each.axis for each in left.formulas + right.formulas):
+        ours, theirs = left.along(axis), right.along(axis)
+        if len(ours) == len(theirs) == 1 and ours[0].length + theirs[0].length <= _LONGEST_SUM:
+            summed.append(ours[0].added_to(theirs[0]).plus(-left.value))
+        else:
+            summed += ours + theirs
+    return _distinct(tuple(summed))
 
 
 def _distinct(formulas: tuple[Formula, ...]) -> tuple[Formula, ...]:
-    """One formula for each way of changing, so that a long chain of joins stays small."""
-    return tuple({(each.axis, each.divisions): each for each in formulas}.values())
+    """At most two formulas for each way of changing, so that a long chain of joins stays small."""
+    alike: dict[object, list[Formula]] = {}
+    for each in formulas:
+        alike.setdefault((each.axis, each.divisions, each.terms), []).append(each)
+    return tuple(each for group in alike.values() for each in group[:2])

@@ -14,7 +14,7 @@ def valid_sizes(conditions: Iterable[Condition], axis: Axis, most: int) -> SizeS
     cases = dict.fromkeys(
         (left, right, condition.low, condition.high, condition.broadcasts)
         for condition in conditions
-        for left, right in zip_longest(_along(condition.left, axis), _along(condition.right, axis))
+        for left, right in zip_longest(condition.left.along(axis), condition.right.along(axis))
         for left, right in [(left or condition.left.value, right or condition.right.value)]
     )
     solutions = set()
@@ -28,10 +28,6 @@ def valid_sizes(conditions: Iterable[Condition], axis: Axis, most: int) -> SizeS
     for solution in sorted(solutions, key=lambda sizes: (bool(sizes.cycle), -sizes.period)):
         valid = valid.intersection(solution, most)
     return valid
-
-
-def _along(size: Size, axis: Axis) -> list[Formula]:
-    return [formula for formula in size.formulas if formula.axis == axis]
 
 
 def _gap_within(

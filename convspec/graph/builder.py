@@ -74,6 +74,8 @@ def _check_limits(node: Node) -> None:
         largest = limits.EXPRESSION_NUMBER if flat or node.broken else limits.AXIS_SIZE
         if abs(size.value) > largest:
             raise past_limit(f"an axis of {size.value:,}", largest)
+        if len(size.formulas) > limits.SIZE_TERMS:
+            raise past_limit("the number of terms in this size", limits.SIZE_TERMS)
         for formula in size.formulas:
-            if formula.divisions and formula.period > limits.TOTAL_STRIDE:
+            if (formula.divisions or formula.terms) and formula.period > limits.TOTAL_STRIDE:
                 raise past_limit("the total stride", limits.TOTAL_STRIDE)

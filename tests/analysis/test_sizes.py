@@ -18,7 +18,7 @@ from tests.oracle import growing
 from tests.oracle.comparing import flat_spec
 from tests.oracle.layers import RejectedError
 from tests.oracle.reference import Reference
-from tests.support import example, network
+from tests.support import errors_of, example, network
 
 MOST = 10_000
 AXIS = Axis("n", 20, True)
@@ -59,7 +59,7 @@ def trials(reference, axis, largest):
 
 
 def changes_a_role(spec, declared, shapes):
-    """Sizes that run by accident, and that the rule may leave out: a `mul` stretches the operand
+    """Sizes that run by accident, and that the rule may leave out: a join stretches the operand
     that was the larger, or a layer that works on channels gets another number of them."""
     previous = next(iter(spec["inputs"]))
     for layer in spec["layers"]:
@@ -67,10 +67,11 @@ def changes_a_role(spec, declared, shapes):
         name, source = options["name"], options.get("from", previous)
         if kind in _HOLD_CHANNELS and shapes[source][0] != declared[source][0]:
             return True
-        for operand in options["of"] if kind == "mul" else ():
-            axes = zip(
-                shapes[operand], shapes[name], declared[operand], declared[name], strict=True
-            )
+        if kind == "reshape" and "like" in options and shapes[name][0] != declared[name][0]:
+            return True
+        for operand in options["of"] if options.get("broadcast", kind in ("mul", "matmul")) else ():
+            sides = shapes[operand], shapes[name], declared[operand], declared[name]
+            axes = [*zip(*sides, strict=True)][: -2 if kind == "matmul" else None]
             if any(own < result and was == result_was for own, result, was, result_was in axes):
                 return True
         previous = name
@@ -80,7 +81,9 @@ def changes_a_role(spec, declared, shapes):
 def assert_sizes_equal_the_trials(spec):
     reference = Reference(spec)
     assert reference.works()
-    axes = convspec.load(spec).sizes().axes
+    net = convspec.load(spec)
+    axes, dims = net.sizes().axes, [size for node in net.graph.nodes for size in node.dims]
+    squares = any(len(size.along(axis)) > 1 for size in dims for axis in net.graph.axes)
     for axis in (each for each in axes if each.dynamic):
         largest = axis.declared + 48 // len(axes)
         shapes, valid = trials(reference, axis.name, largest), axis.valid(largest)
@@ -103,7 +106,8 @@ def assert_sizes_equal_the_trials(spec):
                     printed = eval(axis.outputs[name], {axis.name: size})
                     assert printed in (changed or shapes[size][name]), axis.outputs
                 else:
-                    assert not changed
+                    # A product of an axis with itself has no formula.
+                    assert not changed or squares
 
 
 @given(growing.strided_networks())
@@ -246,6 +250,34 @@ def test_a_condition_is_solved_exactly(left, right, low, width, broadcasts):
     solved = valid_sizes([condition], AXIS, MOST)
     assert list(solved.up_to(600)) == list(filter(holds, range(1, 601)))
     assert all(solved.has(n) == holds(n) for n in range(10**9, 10**9 + 30))
+
+
+_FEW_STEPS = _STEPS.map(lambda steps: steps[:2])
+
+
+@given(_FEW_STEPS, _FEW_STEPS, _FEW_STEPS, _FEW_STEPS)
+def test_a_sum_of_sizes_is_one_exact_formula(first, second, after, other):
+    def total(n):
+        return stepped(stepped(n, first) + stepped(n, second), after) + stepped(n, first)
+
+    size = total(symbolic([]))
+    (formula,) = size.formulas
+    low, high = formula.intercepts
+    for n in range(1, 12):
+        assert formula.at(n) == eval(str(formula), {"n": n}) == total(n)
+        assert low <= total(n) - formula.slope * n <= high
+        assert formula.at(n + formula.period) - total(n) == formula.slope * formula.period
+        least = formula.first_reaching(total(n))
+        assert total(least - 1) < total(n) <= total(least)
+    solved = valid_sizes([Condition(size, symbolic(other), 0, None)], AXIS, 100 * MOST)
+    assert list(solved.up_to(99)) == [n for n in range(1, 100) if total(n) >= stepped(n, other)]
+
+
+def test_sums_of_sums_are_refused_before_they_double_without_end():
+    pool = {"max_pool": {"kernel": 2, "padding": 1}}
+    layers = [pool, {"concat": {"of": "input", "axis": 1}}, {"upsample": 0.7}]
+    spec = {"input": [1, 99], "layers": [{"sequence": {"repeat": 200, "layers": layers}}]}
+    assert [each.code for each in errors_of(convspec.load, spec)] == ["limit-exceeded"]
 
 
 @st.composite

@@ -56,7 +56,7 @@ def test_the_sizes_of_levels_that_are_joined_end_to_end():
         {"reshape": {"like": "all"}},
     )
     assert net.sizes().axes[0].valid(12) == [4, 6, 8, 10, 12]
-    assert net.sizes().axes[0].outputs == {}
+    assert net.sizes().axes[0].outputs == {"output": "8 * (2 * (H // 2) + H // 4)"}
     assert net.session()(np.ones((2, 6, 8), np.float32)).tolist() == [[4] * (12 + 2)] * 2
 
 

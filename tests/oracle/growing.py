@@ -15,6 +15,8 @@ _BLOCKED = ("max_pool", "avg_pool", "upsample", "global_avg_pool", "global_max_p
 _AXES = {0: "", 1: "L", 2: "HW", 3: "DHW"}
 _LARGEST_SIZE = {0: 0, 1: 30, 2: 14, 3: 8}
 _MOST_VALUES = 12_000
+#: Attention holds their square, and is also run on larger inputs.
+_MOST_POSITIONS = 100
 
 
 class Grower:
@@ -170,8 +172,10 @@ class Grower:
     def add_attention(self, source):
         """Products of a tensor with itself, on its own axes or on all its positions as one."""
         shape = self.shape(source)
+        if math.prod(shape[1:]) > _MOST_POSITIONS:
+            return source
         flat = (
-            len(shape) > 2 and self.one_in(2) and self.add("reshape", source, shape=[shape[0], -1])
+            len(shape) == 3 and self.one_in(2) and self.add("reshape", source, shape=[shape[0], -1])
         )
         left = flat or source
         *leading, rows, columns = range(max(len(self.shape(left)), 2))
