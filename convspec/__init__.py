@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from convspec.analysis.calculator import calc
     from convspec.diagnostics import Diagnostic, SpecError
     from convspec.diagnostics.codes import explain
-    from convspec.importer import import_onnx
+    from convspec.importer import import_onnx, import_torch
     from convspec.language.checkpoint import Checkpoint
     from convspec.language.schema import schema
     from convspec.language.zoo import new
@@ -21,7 +21,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 __version__ = "0.1.0"
 __all__ = [
     "Checkpoint", "Diagnostic", "Network", "Session", "SpecError", "calc", "explain", "import_onnx",
-    "load", "new", "open_model", "schema",
+    "import_torch", "load", "new", "open_model", "schema",
 ]  # fmt: skip
 
 _HOMES = {
@@ -33,6 +33,7 @@ _HOMES = {
     "calc": "analysis.calculator",
     "explain": "diagnostics.codes",
     "import_onnx": "importer",
+    "import_torch": "importer",
     "load": "network",
     "new": "language.zoo",
     "open_model": "runtime.session",

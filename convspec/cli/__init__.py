@@ -27,7 +27,7 @@ COMMANDS = {
     "run": "run a spec or a model on images, sounds or arrays",
     "eval": "score a model on labelled data, or against another",
     "bench": "measure latency, throughput and time by layer",
-    "import": "turn an ONNX model into a spec and its weights",
+    "import": "turn an ONNX or timm model into a spec and its weights",
     "draw": "draw the network as SVG",
     "report": "write a self-contained HTML report",
     "schema": "print the JSON Schema of a spec",

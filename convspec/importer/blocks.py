@@ -6,7 +6,8 @@ from collections.abc import Hashable
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from convspec.importer.outline import Item
+from convspec.importer.block_args import Argument, arguments_of
+from convspec.importer.outline import Entry
 from convspec.language.tree import fold
 from convspec.support.unique_names import UniqueNames
 
@@ -15,44 +16,44 @@ REFERENCES = ("from", "of", "like", "share")
 _MOST_ARGS = 7
 
 
-class Block(NamedTuple):
-    """An arg's default is None if it has none."""
+class DraftBlock(NamedTuple):
+    """`args` maps each arg to its default, or to None if it is required."""
 
     args: dict[str, Any]
-    items: list[Item]
+    entries: list[Entry]
 
 
-def extract_blocks(root: Item) -> dict[str, Block]:
+def extract_blocks(root: Entry) -> dict[str, DraftBlock]:
     """Sequences of one structure become calls of one block. The largest go first, and those inside
     its body are still candidates."""
-    alike: dict[Hashable, list[Item]] = {}
-    for item in root.walk():
+    alike: dict[Hashable, list[Entry]] = {}
+    for entry in root.walk():
         if (
-            item.parent
-            and item.closed
-            and any(child.layer or child.name for child in item.children)
+            entry.parent
+            and entry.closed
+            and any(child.layer or child.name for child in entry.children)
         ):
-            alike.setdefault(_structure(item), []).append(item)
-    blocks: dict[str, Block] = {}
-    gone: set[Item] = set()
+            alike.setdefault(_structure(entry), []).append(entry)
+    blocks: dict[str, DraftBlock] = {}
+    gone: set[Entry] = set()
     names = UniqueNames(separator="_")
     for group in sorted(alike.values(), key=lambda group: -len([*group[0].walk()])):
-        copies = [item for item in group if item not in gone]
-        if len(copies) > 1 and (args := _arguments(copies)) is not None:
-            gone.update(inner for item in copies[1:] for inner in item.walk())
+        copies = [entry for entry in group if entry not in gone]
+        if len(copies) > 1 and len(args := arguments_of(copies)) <= _MOST_ARGS:
+            gone.update(inner for entry in copies[1:] for inner in entry.walk())
             name = _block_name(copies, names)
             blocks[name] = _define(name, copies, args)
     for block in blocks.values():
-        block.items[:] = _repeated(block.items)
+        block.entries[:] = _repeated(block.entries)
     root.children = _repeated(root.children)
     return blocks
 
 
-def _block_name(copies: list[Item], folded: UniqueNames) -> str:
+def _block_name(copies: list[Entry], folded: UniqueNames) -> str:
     """After the modules that use it, if they agree, and otherwise after its first layer."""
-    kinds = [item.kind for item in copies[0].walk() if item.layer]
-    stems = {re.sub(r"_?\d.*", "", item.stem).lower() for item in copies}
-    stem = (len(stems) == 1 and stems.pop()) or kinds[0]
+    kinds = [entry.kind for entry in copies[0].walk() if entry.layer]
+    stems = {re.sub(r"_?[\d-].*", "", entry.stem).lower() for entry in copies}
+    stem = stems.pop() if len(stems) == 1 and "" not in stems else kinds[0]
     wanted = stem if "block" in stem else f"{stem}_block"
     if (kinds[0], kinds[-1]) == ("global_avg_pool", "mul"):
         wanted = "squeeze_excite"
@@ -60,63 +61,46 @@ def _block_name(copies: list[Item], folded: UniqueNames) -> str:
     return wanted + folded.new(fold(wanted)).removeprefix(fold(wanted))
 
 
-def _structure(item: Item) -> Hashable:
+def _structure(entry: Entry) -> Hashable:
     return tuple(
         (
             child.kind,
             child.name,
-            tuple((key, repr(value) * (key in REFERENCES)) for key, value in child.options.items()),
+            tuple(child.options),
+            tuple(repr(child.options.get(key)) for key in REFERENCES),
             _structure(child),
         )
-        for child in item.children
+        for child in entry.children
     )
 
 
-class _Argument(NamedTuple):
-    key: str
-    values: list[Any]
-    users: list[Item]
-
-
-def _arguments(copies: list[Item]) -> list[_Argument] | None:
-    """The options that differ between copies. Those that always differ alike are one arg."""
-    found: dict[tuple[str, str], _Argument] = {}
-    for first, *others in zip(*([*item.walk()][1:] for item in copies), strict=True):
-        for key, value in first.options.items():
-            values = [value, *(other.options[key] for other in others)]
-            if str(value).startswith("$") or any(each != value for each in values):
-                found.setdefault((key, repr(values)), _Argument(key, values, [])).users.append(
-                    first
-                )
-    return [*found.values()] if len(found) <= _MOST_ARGS else None
-
-
-def _define(name: str, copies: list[Item], arguments: list[_Argument]) -> Block:
-    block, taken = Block({}, copies[0].children), UniqueNames(separator="_")
+def _define(name: str, copies: list[Entry], arguments: list[Argument]) -> DraftBlock:
+    block, taken = DraftBlock({}, copies[0].children), UniqueNames(separator="_")
     uses = Counter(argument.key for argument in arguments)
     for key, values, users in arguments:
-        owner = re.sub(r"[^a-z0-9_]|^\d+", "", (users[0].name or "").lower())
+        first = users[0].entry
+        owner = re.sub(r"[^a-z0-9_]|^\d+", "", (first.name or "").lower())
         arg = taken.new(key if uses[key] == 1 or not owner else f"{owner}_{key}")
-        default = users[0].defaults.get(key)
+        default = first.defaults.get(key)
         block.args[arg] = default if default in values else None
         for user in users:
-            user.options[key] = f"${arg}"
-        for item, value in zip(copies, values, strict=True):
-            item.options[arg] = value
-    for item in copies:
-        item.kind, item.children, item.defaults = name, [], block.args
+            user.read(arg)
+        for entry, value in zip(copies, values, strict=True):
+            entry.options[arg] = value
+    for entry in copies:
+        entry.kind, entry.children, entry.defaults = name, [], block.args
     return block
 
 
-def _repeated(items: list[Item]) -> list[Item]:
-    """Equal neighbours become one item with `repeat`."""
+def _repeated(entries: list[Entry]) -> list[Entry]:
+    """Equal neighbours become one entry with `repeat`."""
 
-    def likeness(item: Item) -> object:
-        anchored = item.name or item.children or item.options.keys() & REFERENCES
-        return item if anchored else (item.kind, item.options)
+    def likeness(entry: Entry) -> object:
+        anchored = entry.name or entry.children or entry.options.keys() & REFERENCES
+        return entry if anchored else (entry.kind, entry.options)
 
     merged = []
-    for _, (first, *others) in groupby(items, likeness):
+    for _, (first, *others) in groupby(entries, likeness):
         first.children = _repeated(first.children)
         only = first.children[0] if len(first.children) == 1 else None
         if only and first.name and "repeat" in only.options:

@@ -7,85 +7,116 @@ from typing import Any
 import numpy as np
 
 from convspec.diagnostics.wording import quoted
-from convspec.importer.layer import FIX_THE_SIZE, Layer, View
-from convspec.importer.probing import Probe, Shape
-from convspec.importer.source import Operator, Source
+from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View
+from convspec.importer.layout import Layout, Shape
+from convspec.importer.model import BlockerError, OnnxModel, Operator
+from convspec.importer.probing import Probe
 from convspec.support.arrays import Array
 
 
 class Draft:
-    def __init__(self, source: Source, probes: list[Probe]) -> None:
-        self.source = source
+    def __init__(self, model: OnnxModel, probes: list[Probe]) -> None:
+        self.model = model
         self.probes = probes
-        self.layers: list[Layer] = []
+        self.batches = [probe.shapes[model.inputs[0].name][0] for probe in probes]
+        self.layers: list[DraftLayer] = []
         self.views: dict[str, View] = {}
-        #: What `layouts.find` has answered, by tensor and by whether channels are last.
-        self.found: dict[tuple[str, bool], Layer | None] = {}
-        #: For a tensor whose moved values became a layer, the view that it was before.
+        #: For a tensor that was cut from another and became a layer, its view of that other.
         self.pieces: dict[str, View] = {}
         #: For a tensor made of tokens, their input, and what each possible token has become.
-        self.tokens: dict[str, tuple[Layer, Array]] = {}
+        self.tokens: dict[str, tuple[DraftLayer, Array]] = {}
         #: For the result of an Expand, the tensor that it broadcasts.
         self.expanded: dict[str, str] = {}
+        #: For an operator whose view no layers give, why not. It blocks only if they are needed.
+        self.unresolved: dict[Operator, BlockerError] = {}
+        #: Tensors after a blocker that no layer could hold. What reads them is passed over.
+        self.lost: set[str] = set()
+        #: The operator that is being translated.
+        self.operator: Operator | None = None
         #: Operators that were translated along with an earlier one.
         self.taken: set[Operator] = set()
-        self._first_of_size: dict[tuple[Shape, ...], Layer] = {}
+        self._first_of_size: dict[tuple[Shape, ...], DraftLayer] = {}
         largest = max(prod(shape) for probe in probes for shape in probe.shapes.values())
         self._places = np.arange(largest, dtype=np.min_scalar_type(largest))
 
-    def shapes(self, name: str, last: bool = False) -> list[Shape]:
-        """A tensor's shape at each probe. With `last`, its last axis is moved to the channels."""
+    def shapes(self, name: str, layout: Layout | None = None) -> list[Shape]:
+        """A tensor's shape at each probe, or that of the layer that has it in this layout."""
         shapes = [probe.shapes[name] for probe in self.probes]
-        return [(each[0], each[-1], *each[1:-1]) for each in shapes] if last else shapes
+        return [layout.shape(each) for each in shapes] if layout else shapes
 
     def places(self, shapes: Sequence[Shape]) -> list[Array]:
+        """The places of a layer of these shapes, in its own order."""
         return [self._places[: prod(shape)].reshape(shape) for shape in shapes]
 
     def add(
-        self, kind: str, operator: Operator, sources: list[Layer], shapes: list[Shape], **rest: Any
-    ) -> Layer:
-        layer = Layer(kind, operator, sources, shapes, position=len(self.layers), **rest)
+        self,
+        kind: str,
+        operator: Operator,
+        sources: list[DraftLayer],
+        shapes: list[Shape],
+        **rest: Any,
+    ) -> DraftLayer:
+        layer = DraftLayer(kind, operator, sources, shapes, position=len(self.layers), **rest)
+        layer.learned = any(name in self.model.parameters for name in operator.inputs)
         self.layers.append(layer)
-        if kind != "pad" and not layer.refusal and layer.options.get("dtype") is None:
+        if kind not in ("pad", "constant") and not layer.blocker and "dtype" not in layer.options:
             self._first_of_size.setdefault(layer.sizes, layer)
         return layer
 
-    def copy(self, layer: Layer, shapes: list[Shape], options: dict[str, Any]) -> Layer:
+    def copy(self, layer: DraftLayer, shapes: list[Shape], options: dict[str, Any]) -> DraftLayer:
         """The same weights on the same source, with other options."""
         weights = {**layer.weights}
         return self.add(
             layer.kind, layer.operator, layer.sources, shapes, options=options, weights=weights
         )
 
-    def bind(self, operator: Operator, layer: Layer, last: bool = False, output: int = 0) -> None:
-        """The operator's result is the layer's, give or take axes of size 1."""
-        name, places = operator.outputs[output], self.places(layer.shapes)
-        places = [np.moveaxis(each, 1, -1) for each in places] if last else places
-        shaped = [
-            each.reshape(shape) for each, shape in zip(places, self.shapes(name), strict=True)
-        ]
-        self.views[name] = View(layer, shaped, operator)
+    def view_of(
+        self, operator: Operator, layer: DraftLayer, layout: Layout, shapes: Sequence[Shape]
+    ) -> View:
+        """The tensor of these shapes that the layer holds in this layout."""
+        pairs = zip(self.places(layer.shapes), shapes, strict=True)
+        return View(layer, [layout.restore(places, shape) for places, shape in pairs], operator)
+
+    def bind(
+        self, operator: Operator, layer: DraftLayer, layout: Layout | None = None, output: int = 0
+    ) -> None:
+        """The operator's result is the layer's: in this layout, or else in the same order."""
+        if layout:
+            view = self.view_of(operator, layer, layout, self.shapes(operator.outputs[output]))
+        else:
+            view = View(layer, self.places(layer.shapes), operator)
+        self.bind_view(operator, view, output)
+
+    def bind_view(self, operator: Operator, view: View, output: int = 0) -> None:
+        """The operator's result is this view, give or take axes of size 1."""
+        name = operator.outputs[output]
+        pairs = zip(view.places, self.shapes(name), strict=True)
+        self.views[name] = View(view.layer, [x.reshape(shape) for x, shape in pairs], operator)
 
     def view(self, operator: Operator, index: int = 0) -> View:
         if operator.inputs[index] not in self.views:
             raise operator.refuse(f"its input {quoted(operator.inputs[index])} is a constant")
         return self.views[operator.inputs[index]]
 
-    def of_size(self, sizes: tuple[Shape, ...]) -> Layer | None:
+    def of_size(self, sizes: tuple[Shape, ...]) -> DraftLayer | None:
         """A layer that has these spatial sizes at the probes, for a `like`."""
         return self._first_of_size.get(sizes)
+
+    def dynamic_layers(self) -> list[DraftLayer]:
+        """One layer of each size that follows the input's."""
+        return [layer for sizes, layer in self._first_of_size.items() if len(set(sizes)) > 1]
 
     def values(self, operator: Operator, index: int, attribute: str = "") -> list[Any]:
         """An argument at each probe, or Nones. Older opsets hold some as attributes."""
         name = operator.inputs[index] if index < len(operator.inputs) else ""
-        if name in self.source.data:
+        if name in self.model.data:
             raise operator.refuse(f"its argument {quoted(name)} is computed from the data")
-        if name in self.source.sized:
+        if name in self.model.sized:
             return [probe.values[name] for probe in self.probes]
         value = operator.attributes.get(attribute)
         if name:
-            stored = name in self.source.stored
-            value = self.source.array(name) if stored else self.probes[0].values[name]
+            stored = name in self.model.stored
+            value = self.model.array(name) if stored else self.probes[0].values[name]
         return [None if value is None else np.asarray(value)] * len(self.probes)
 
     def constant(self, operator: Operator, index: int, attribute: str = "") -> Any:

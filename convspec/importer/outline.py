@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
-from convspec.importer.layer import Layer
-from convspec.importer.modules import ModulePath
+from convspec.importer.draft_layer import DraftLayer
+from convspec.importer.module_paths import ModulePath
 from convspec.importer.operators.windowed import CONV_DEFAULTS
 from convspec.language.tree import fold
 from convspec.support.unique_names import UniqueNames
@@ -17,7 +17,9 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "conv": CONV_DEFAULTS,
     "conv_transpose": CONV_DEFAULTS,
     "linear": {"bias": True},
+    "constant": {"learn": False},
 }
+_MOST_FILLERS = 4
 #: Names that say no more than the kind of a layer with no weights does.
 _GENERIC = re.compile(
     r"act|activation|activationfn|.*pool(ing)?d?|multiply|concatenate|.*(padding|sampling|cropping).?"
@@ -25,16 +27,16 @@ _GENERIC = re.compile(
 
 
 @dataclass(eq=False, repr=False)
-class Item:
+class Entry:
     """A list entry: one `layer`, or a sequence of `children`. `stem` is the nearest name at or
     above it. Options that equal their `defaults` are not written."""
 
     kind: str
-    parent: "Item | None" = None
+    parent: "Entry | None" = None
     name: str | None = None
     stem: str = ""
-    layer: Layer | None = None
-    children: "list[Item]" = field(default_factory=list)
+    layer: DraftLayer | None = None
+    children: "list[Entry]" = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)
     defaults: dict[str, Any] = field(default_factory=dict)
     position: int = 0
@@ -51,26 +53,31 @@ class Item:
     def path(self) -> str:
         return ".".join(each.label for each in reversed([*self.lineage()][:-1]))
 
-    def lineage(self) -> "Iterator[Item]":
-        item: Item | None = self
-        while item:
-            yield item
-            item = item.parent
+    @property
+    def has_weights(self) -> bool:
+        return any(each.layer and (each.layer.weights or each.layer.share) for each in self.walk())
 
-    def walk(self) -> "Iterator[Item]":
+    def lineage(self) -> "Iterator[Entry]":
+        entry: Entry | None = self
+        while entry:
+            yield entry
+            entry = entry.parent
+
+    def walk(self) -> "Iterator[Entry]":
         yield self
         for child in self.children:
             yield from child.walk()
 
-    def christen(self, wanted: str) -> None:
+    def take_name(self, wanted: str) -> None:
         """Takes that name, or one like it that is free in its list."""
         assert self.parent
         self.name = self.parent.taken.new(wanted)
 
 
-def outline(layers: list[Layer]) -> Item:
-    """The root, whose children are the spec's `layers`."""
-    root = Item("network")
+def outline(layers: list[DraftLayer], keep_paths: bool) -> Entry:
+    """The root, whose children are the spec's `layers`. With `keep_paths`, a layer's path is its
+    module's wherever that can be, so that the module's checkpoints load."""
+    root = Entry("network")
     lists, opened = [root], ModulePath()
     for layer, (holder, name) in zip(layers, _places(layers), strict=True):
         depth = len(_common(opened, holder))
@@ -79,27 +86,43 @@ def outline(layers: list[Layer]) -> Item:
             holder = holder[:-1]
         del lists[depth + 1 :]
         for part in holder[len(lists) - 1 :]:
-            lists[-1].children.append(Item("sequence", name=part))
+            lists[-1].children.append(Entry("sequence", name=part))
             lists.append(lists[-1].children[-1])
         opened, defaults = holder, _DEFAULTS.get(layer.kind, {})
-        item = Item(layer.kind, None, name, "", layer, [], {**layer.options}, defaults)
-        lists[-1].children.append(item)
-    while len(root.children) == 1 and root.children[0].children:
+        entry = Entry(layer.kind, None, name, "", layer, [], {**layer.options}, defaults)
+        lists[-1].children.append(entry)
+    while len(root.children) == 1 and root.children[0].children and not keep_paths:
         root.children = root.children[0].children
-    _adopt(root)
+    _adopt(root, keep_paths)
     return root
 
 
-def _adopt(parent: Item) -> None:
-    for position, item in enumerate(parent.children):
-        wanted = _worth_keeping(item.name)
-        while len(item.children) == 1 and (item.children[0].layer or not wanted):
-            item = parent.children[position] = item.children[0]
-        item.parent, item.position, item.name = parent, position, None
-        item.stem = wanted or parent.stem
-        if wanted and not _says_nothing(wanted, item):
-            item.christen(wanted)
-        _adopt(item)
+def _adopt(parent: Entry, keep_paths: bool) -> None:
+    """Names and numbers the entries, and puts the only entry of a list in place of that list."""
+    if keep_paths:
+        parent.children = _at_their_numbers(parent.children)
+    for position, entry in enumerate(parent.children):
+        wanted = _worth_keeping(entry.name)
+        while len(entry.children) == 1 and (entry.children[0].layer or not wanted):
+            if keep_paths and entry.has_weights:
+                break
+            entry = parent.children[position] = entry.children[0]
+        entry.parent, entry.position, entry.name = parent, position, None
+        entry.stem = wanted or parent.stem
+        if wanted and not _says_nothing(wanted, entry):
+            entry.take_name(wanted)
+        _adopt(entry, keep_paths)
+
+
+def _at_their_numbers(entries: list[Entry]) -> list[Entry]:
+    """A numbered module that gave no layer leaves an `identity`, if weights come after it."""
+    placed: list[Entry] = []
+    for entry in entries:
+        number = int(entry.name) if entry.name and entry.name.isdecimal() else 0
+        if entry.has_weights and number - len(placed) <= _MOST_FILLERS:
+            placed += [Entry("identity") for _ in range(number - len(placed))]
+        placed.append(entry)
+    return placed
 
 
 def _common(left: ModulePath, right: ModulePath) -> ModulePath:
@@ -112,26 +135,31 @@ def _worth_keeping(name: str | None) -> str | None:
     return None if name is None or re.fullmatch(r"[\d_]+", name) else name
 
 
-def _says_nothing(name: str, item: Item) -> bool:
+def _says_nothing(name: str, entry: Entry) -> bool:
     word = re.sub(r"\d", "", fold(name))
-    plain = item.layer is not None and not (item.layer.weights or item.layer.share)
-    return plain and len(word) > 2 and (word in fold(item.kind) or bool(_GENERIC.fullmatch(word)))
+    plain = entry.layer is not None and not (entry.layer.weights or entry.layer.share)
+    return plain and len(word) > 2 and (word in fold(entry.kind) or bool(_GENERIC.fullmatch(word)))
 
 
-def _places(layers: list[Layer]) -> list[tuple[ModulePath, str | None]]:
+def _places(layers: list[DraftLayer]) -> list[tuple[ModulePath, str | None]]:
     """For each layer, the path of the list that holds it and its name there."""
     paths = [layer.operator.path for layer in layers]
     weighted = Counter(layer.operator.path for layer in layers if layer.weights or layer.share)
+    # A norm that holds its own activation is that norm, with the activation beside it.
+    above_weights = {path[:length] for path in weighted for length in range(len(path))}
+    leaves = {path for path, number in weighted.items() if number == 1} - above_weights - {()}
+    paths = [path[:-1] if path[:-1] in leaves else path for path in paths]
+    sharing = Counter(paths)
     holders = {path[:length] for path in paths for length in range(len(path))}
     holders |= {path for path, number in weighted.items() if number > 1} | {()}
     places: list[tuple[ModulePath, str | None]] = []
     for layer, path in zip(layers, paths, strict=True):
-        owns_name = bool(layer.weights or layer.share) or not weighted[path]
+        owns_name = bool(layer.weights or layer.share) or sharing[path] == 1
         places.append(
-            (path, None) if path in holders else (path[:-1], path[-1] * owns_name or None)
+            (path, None) if path in holders else (path[:-1], path[-1] if owns_name else None)
         )
     # Exporters lose the module of some nodes. Left at the top, those would cut a list in two.
-    read_in: dict[Layer, ModulePath] = {}
+    read_in: dict[DraftLayer, ModulePath] = {}
     for index in reversed(range(len(layers))):
         layer = layers[index]
         if not paths[index] and 0 < index < len(layers) - 1:

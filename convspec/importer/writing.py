@@ -5,37 +5,47 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from convspec.importer.blocks import Block
-from convspec.importer.outline import Item
+from convspec.importer.block_args import Multiple
+from convspec.importer.blocks import DraftBlock
+from convspec.importer.outline import Entry
 from convspec.language.kinds import KINDS
 
 _FIRST = ("name", "from", "share", "repeat")
 
 
-def spec_text(top: Mapping[str, Any], blocks: Mapping[str, Block], root: Item) -> str:
+def spec_text(top: Mapping[str, Any], blocks: Mapping[str, DraftBlock], root: Entry) -> str:
     """`top` holds the other keys of the top level."""
     lines = [f"{key}: {_flow(value)}" for key, value in top.items() if key != "outputs"]
-    lines += ["", "blocks:"] * bool(blocks)
+    if blocks:
+        lines += ["", "blocks:"]
     for name, block in blocks.items():
-        lines += [f"  {name}:", *[f"    args: {_flow(block.args)}"] * bool(block.args)]
-        lines += ["    layers:", *_list(block.items, "    ")]
+        lines.append(f"  {name}:")
+        if block.args:
+            lines.append(f"    args: {_flow(block.args)}")
+        lines += ["    layers:", *_list(block.entries, "    ")]
     lines += ["", "layers:", *_list(root.children, "")]
-    lines += [f"outputs: {_flow(top['outputs'])}"] if "outputs" in top else []
+    if isinstance(outputs := top.get("outputs"), Mapping) and len(outputs) > 1:
+        lines += ["outputs:", *(f"  {_flow(key)}: {_flow(each)}" for key, each in outputs.items())]
+    elif outputs:
+        lines.append(f"outputs: {_flow(outputs)}")
     return "\n".join([*lines, ""])
 
 
-def _list(items: list[Item], indent: str) -> Iterator[str]:
-    for item in items:
-        options = {"name": item.name} if item.name else {}
-        options |= {key: item.options[key] for key in _FIRST if key in item.options} | item.options
-        options = {key: each for key, each in options.items() if each != item.defaults.get(key)}
-        start = f"{indent}  - {item.kind}"
-        if item.children:
+def _list(entries: list[Entry], indent: str) -> Iterator[str]:
+    for entry in entries:
+        options = {"name": entry.name} if entry.name else {}
+        options |= {
+            key: entry.options[key] for key in _FIRST if key in entry.options
+        } | entry.options
+        options = {key: each for key, each in options.items() if each != entry.defaults.get(key)}
+        start = f"{indent}  - {entry.kind}"
+        if entry.children:
             yield f"{start}:"
             yield from (f"{indent}      {key}: {_flow(value)}" for key, value in options.items())
-            yield from [f"{indent}      layers:"] * bool(options)
-            yield from _list(item.children, indent + " " * (6 if options else 4))
-        elif item.kind in KINDS and [*options] == [KINDS[item.kind].main]:
+            if options:
+                yield f"{indent}      layers:"
+            yield from _list(entry.children, indent + " " * (6 if options else 4))
+        elif entry.kind in KINDS and [*options] == [KINDS[entry.kind].main]:
             yield f"{start}: {_flow(*options.values())}"
         else:
             yield f"{start}: {_flow(options)}" if options else start
@@ -43,12 +53,14 @@ def _list(items: list[Item], indent: str) -> Iterator[str]:
 
 def _flow(value: Any) -> str:
     if isinstance(value, Mapping):
-        return f"{{{', '.join(f'{key}: {_flow(each)}' for key, each in value.items())}}}"
+        return f"{{{', '.join(f'{_flow(key)}: {_flow(each)}' for key, each in value.items())}}}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_flow, value))}]"
+    if isinstance(value, Multiple):
+        return str(value)
     if not isinstance(value, str):
         return json.dumps(value)
-    if re.fullmatch(r"[\w$][\w.=-]*", value) and value.lower() != "null":
+    if re.fullmatch(r"\w[\w.=-]*", value) and value.lower() != "null":
         return value
     escaped = (
         each if each.isprintable() and each not in '"\\' else f"\\U{ord(each):08x}"

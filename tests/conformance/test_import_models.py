@@ -1,86 +1,96 @@
-"""Published architectures, with random weights near unit scale, import and match."""
+"""Published architectures, with random weights near unit scale, import, compile and match."""
 
 import os
 import warnings
 
 import numpy as np
+import onnxruntime
 import pytest
+import skimage.data
 import timm
 import torch
-import torchvision
+from PIL import Image
 
 import convspec
-from tests.importer.support import assert_matches, export, layer_lines, noise, randomised
-from tests.support import errors_of
+from tests.conformance.import_peers import PEERS, REFUSED
+from tests.importer.support import assert_matches, layer_lines, noise
+from tests.support import errors_of, example, relative_error
 
 SIZE = 64
-# Each: the library, the model, the exporter, and whether its height and width are dynamic.
-MODELS = [
-    ("torchvision", "alexnet", "torchscript", False),
-    ("torchvision", "convnext_tiny", "dynamo", False),
-    ("torchvision", "densenet121", "torchscript", False),
-    ("torchvision", "efficientnet_b0", "torchscript", True),
-    ("torchvision", "googlenet", "torchscript", False),
-    ("torchvision", "lraspp_mobilenet_v3_large", "torchscript", True),
-    ("torchvision", "mnasnet0_5", "dynamo", False),
-    ("torchvision", "mobilenet_v2", "torchscript", False),
-    ("torchvision", "mobilenet_v3_small", "dynamo", False),
-    ("torchvision", "regnet_y_400mf", "dynamo", False),
-    ("torchvision", "resnet18", "dynamo", True),
-    ("torchvision", "shufflenet_v2_x0_5", "dynamo", False),
-    ("torchvision", "shufflenet_v2_x0_5", "torchscript", True),
-    ("torchvision", "squeezenet1_1", "dynamo", False),
-    ("timm", "cs3darknet_s", "dynamo", False),
-    ("timm", "dla34", "torchscript", False),
-    ("timm", "eca_resnet33ts", "torchscript", False),
-    ("timm", "ghostnet_050", "dynamo", False),
-    ("timm", "hrnet_w18_small", "torchscript", False),
-    ("timm", "legacy_xception", "torchscript", False),
-    ("timm", "mixnet_s", "torchscript", False),
-    ("timm", "repvgg_a0", "dynamo", False),
-    ("timm", "res2net50_26w_4s", "torchscript", False),
-    ("timm", "resnetv2_50d_gn", "dynamo", False),
-    ("timm", "tf_efficientnet_lite0", "torchscript", True),
-    ("timm", "vovnet39a", "torchscript", False),
-]
-SPECIAL = {
-    "googlenet": {"aux_logits": False, "init_weights": False, "transform_input": True},
-    "lraspp_mobilenet_v3_large": {"weights_backbone": None},
-}
 
 
-def exported(library, name, exporter, dynamic, folder):
-    create = timm.create_model if library == "timm" else torchvision.models.get_model
-    size = 224 if name == "alexnet" else SIZE
-    x = noise(2, 3, size, size)
-    module = randomised(create(name, num_classes=10, **SPECIAL.get(name, {})), x)
-    if exporter == "dynamo":
-        axes = dict.fromkeys((0, 2, 3) if dynamic else (0,), torch.export.Dim.AUTO)
-        options = {"dynamo": True, "dynamic_shapes": (axes,)}
-    else:
-        axes = {0: "batch"} | ({2: "height", 3: "width"} if dynamic else {})
-        options = {"input_names": ["x"], "dynamic_axes": {"x": axes}}
-    return module, export(module, (x,), folder / "net.onnx", **options), size
+def imported(peer, module, folder):
+    if peer.route == "module":
+        return convspec.import_torch(module.net, folder / "net.yaml", peer.written_shape)
+    model = peer.export(module, folder / "net.onnx")
+    return convspec.import_onnx(model, folder / "net.yaml", input=peer.written_shape)
 
 
-@pytest.mark.parametrize(("library", "name", "exporter", "dynamic"), MODELS)
-def test_a_pytorch_model_imports(library, name, exporter, dynamic, tmp_path, record_property):
-    module, model, size = exported(library, name, exporter, dynamic, tmp_path)
-    shape = f"3xH={size}xW={size}" if dynamic else None
-    spec = convspec.import_onnx(model, tmp_path / "net.yaml", input=shape).files[0]
-    original = (lambda x: module(x)["out"]) if name.startswith("lraspp") else module
-    gap = assert_matches(spec, original, (3, 83, 70) if dynamic else (3, size, size))
-    record_property("difference", float(gap))
+@pytest.mark.parametrize("peer", PEERS, ids=str)
+def test_a_pytorch_model_imports(peer, tmp_path, record_property):
+    module = peer.build()
+    spec = imported(peer, module, tmp_path).files[0]
+    compiled = convspec.load(spec).compile(tmp_path / "compiled.onnx").files[0]
+    session, x = onnxruntime.InferenceSession(compiled), noise(2, *peer.other or peer.shape, seed=1)
+    results = session.run(None, {session.get_inputs()[0].name: x.numpy()})
+    with torch.no_grad():
+        pairs = list(zip(results, module(x), strict=True))
+    if peer.library == "ultralytics":
+        # Boxes are in pixels, and would hide any fault in the scores that follow them.
+        pairs.append((pairs[0][0][:, 4:], pairs[0][1][:, 4:]))
+    for actual, expected in pairs:
+        assert relative_error(actual, expected) < 1e-4
+        assert relative_error(actual[0], expected[1]) > 1e-3
+    record_property("difference", float(max(relative_error(*pair) for pair in pairs)))
+    for each in tmp_path.iterdir():
+        each.unlink()
 
 
-@pytest.mark.parametrize(
-    ("name", "operator"), [("test_vit", "Concat"), ("resnest14d", "ReduceSum")]
-)
-def test_what_the_manual_excludes_is_refused(name, operator, tmp_path):
-    module = timm.create_model(name).eval()
-    model = export(module, (noise(1, *module.default_cfg["input_size"]),), tmp_path / "net.onnx")
-    problem = errors_of(convspec.import_onnx, model, tmp_path / "net.yaml")[0]
-    assert problem.code == "unsupported-operator" and f"`{operator}` at node" in problem.message
+@pytest.mark.parametrize("peer", REFUSED, ids=str)
+def test_what_the_manual_excludes_is_refused(peer, tmp_path):
+    problems = errors_of(imported, peer, peer.build(), tmp_path)
+    assert {each.code for each in problems} == {"unsupported-operator"}
+    assert any(REFUSED[peer] in each.message for each in problems)
+
+
+def test_an_imported_resnet_trains_as_the_zoo_s_and_as_the_original(tmp_path):
+    torch.manual_seed(0)
+    original = timm.create_model("resnet18", zero_init_last=False)
+    network = convspec.load(convspec.import_torch(original, tmp_path / "net.yaml").files[0])
+    mean, std = (torch.tensor(original.pretrained_cfg[x])[:, None, None] for x in ("mean", "std"))
+    weights = {key: each.clone() for key, each in original.state_dict().items()}
+
+    def losses(module, prepared=lambda x: x):
+        # In float64, rounding has no part in 20 steps.
+        module, generator = module.double().train(), torch.Generator().manual_seed(1)
+        optimiser, found = torch.optim.AdamW(module.parameters(), 1e-3), []
+        for _ in range(20):
+            classes = torch.randint(4, (4,), generator=generator)
+            x = torch.rand(4, 3, 40, 40, generator=generator) / 2 + classes[:, None, None, None] / 8
+            loss = torch.nn.functional.cross_entropy(module(prepared(x.double())), classes)
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            found.append(loss.item())
+        return found
+
+    ours = losses(network.to_torch(tmp_path / "net.safetensors"))
+    assert ours == pytest.approx(losses(example("resnet18").to_torch(weights)), rel=1e-6)
+    assert ours == pytest.approx(losses(original, lambda x: (x - mean) / std), rel=1e-6)
+    assert np.mean(ours[-5:]) < ours[0] / 2
+
+
+def test_a_timm_model_comes_by_name_with_its_preprocessing_and_labels(convspec_cli, tmp_path):
+    status, _, notes = convspec_cli("import", "hf://timm/resnet18.a1_in1k", "-o", "net.yaml")
+    assert (status, notes) == (0, "")
+    original = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(original))
+    photo, network = Image.fromarray(skimage.data.chelsea()), convspec.load(tmp_path / "net.yaml")
+    with torch.no_grad():
+        expected = original(transform(photo)[None])
+    assert relative_error(network.session()(network.prepare(photo)), expected) < 1e-4
+    photo.save(tmp_path / "cat.png")
+    assert "Egyptian cat" in convspec_cli("run", "net.yaml", "cat.png").out
 
 
 @pytest.fixture(scope="module")

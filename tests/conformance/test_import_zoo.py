@@ -21,7 +21,7 @@ INPUTS = {
 def test_a_zoo_network_comes_back(name, tmp_path, record_property):
     network = example(name, input=INPUTS.get(name))
     model, result = round_trip(network, tmp_path)
-    assert len(result.comparisons) == 1 + any(axis.dynamic for axis in network.graph.axes)
+    assert bool(result.verification.sizes) == any(axis.dynamic for axis in network.graph.axes)
     record_property("difference", float(assert_same_model(model, result)))
     for each in tmp_path.iterdir():
         each.unlink()

@@ -4,12 +4,42 @@ import re
 import warnings
 
 import numpy as np
+import onnx
+import onnx.parser
 import onnxruntime
 import torch
+from onnx import numpy_helper
 
 import convspec
 from convspec.weights.initialise import random_inputs
 from tests.support import relative_error
+
+
+def save(path, text, opset=18, producer="", names=(), **shapes):
+    """A model from ONNX's text form, where `y` is short for `output`. `shapes` are those of its
+    random weights."""
+    text = re.sub(r"\by\b", "output", text)
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}]> g {text}')
+    generator = np.random.default_rng(0)
+    for name, shape in shapes.items():
+        array = generator.standard_normal(shape, np.float32) / np.float32(np.prod(shape[1:]) ** 0.5)
+        model.graph.initializer.append(numpy_helper.from_array(array, name))
+    for node, name in zip(model.graph.node, names, strict=False):
+        node.name = name
+    model.producer_name = producer
+    onnx.save(model, path)
+    return path
+
+
+def assert_same(model, spec, shape, last=False):
+    """Against the model on bare onnxruntime. With `last`, that one has its channels last."""
+    x, other = np.random.default_rng(5).standard_normal((2, 2, *shape), np.float32)
+    original = onnxruntime.InferenceSession(model)
+    expected = np.concatenate([original.run(None, {"x": each[None]})[0] for each in x])
+    axes = (-1, 1) if last else (1, 1)
+    session, expected = convspec.load(spec).session(), np.moveaxis(expected, *axes)
+    assert relative_error(session(np.moveaxis(x, *axes)), expected) < 1e-5
+    assert relative_error(session(np.moveaxis(other, *axes)), expected) > 1e-2
 
 
 def randomised(module, *inputs):
@@ -64,6 +94,10 @@ def assert_matches(spec, original, shape, first=lambda x: x):
     return gap
 
 
+def kinds_in(spec):
+    return [line.split(":")[0] for line in layer_lines(spec)]
+
+
 def layer_lines(spec, names=True):
     """The entries of the spec's lists, as written; without `names`, as if none had a name."""
     lines = re.findall(r"^ *- (.*)", spec.read_text(), re.MULTILINE)
@@ -83,8 +117,8 @@ def round_trip(network, folder, **options):
 
 
 def assert_same_model(first, imported):
-    """Compiled again, the import gives what the first model does on bare onnxruntime, at each size
-    that it was verified at. Returns the largest difference."""
+    """Compiled again, the import gives what the first model does on bare onnxruntime, at the
+    declared size and at one other. Returns the largest difference."""
     network = convspec.load(imported.files[0])
     second = network.compile(first.with_name("second.onnx")).files[0]
     original, again = (onnxruntime.InferenceSession(path) for path in (first, second))
@@ -92,9 +126,10 @@ def assert_same_model(first, imported):
         described = [[(x.name, x.shape) for x in getattr(y, ports)()] for y in (original, again)]
         assert described[0] == described[1]
     gaps = []
-    for shape, _ in imported.comparisons:
-        graph = (convspec.load(imported.files[0], input=shape) if gaps else network).graph
-        feeds, others = (random_inputs(graph, 1, np.random.default_rng(seed)) for seed in (7, 8))
+    for sizes in [{}, *imported.verification.sizes[-1:]]:
+        feeds, others = (
+            random_inputs(network.graph, 1, np.random.default_rng(seed), sizes) for seed in (7, 8)
+        )
         results = original.run(None, feeds), again.run(None, feeds), again.run(None, others)
         for expected, actual, other in zip(*results, strict=True):
             gaps.append(relative_error(actual, expected))

@@ -2,44 +2,13 @@
 
 import numpy as np
 import onnx
-import onnx.parser
-import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
 import convspec
-from convspec.importer import folding
-from tests.importer.support import layer_lines
-from tests.support import errors_of, relative_error
-
-
-def save(path, text, opset=18, producer="", names=(), **shapes):
-    """A model from ONNX's text form. `shapes` are those of its random weights."""
-    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}]> g {text}')
-    generator = np.random.default_rng(0)
-    for name, shape in shapes.items():
-        array = generator.standard_normal(shape, np.float32) / np.float32(np.prod(shape[1:]) ** 0.5)
-        model.graph.initializer.append(numpy_helper.from_array(array, name))
-    for node, name in zip(model.graph.node, names, strict=False):
-        node.name = name
-    model.producer_name = producer
-    onnx.save(model, path)
-    return path
-
-
-def assert_same(model, spec, shape, last=False):
-    """Against the model on bare onnxruntime. With `last`, that one has its channels last."""
-    x, other = np.random.default_rng(5).standard_normal((2, 2, *shape), np.float32)
-    (expected,) = onnxruntime.InferenceSession(model).run(None, {"x": x})
-    axes = (-1, 1) if last else (1, 1)
-    session, expected = convspec.load(spec).session(), np.moveaxis(expected, *axes)
-    assert relative_error(session(np.moveaxis(x, *axes)), expected) < 1e-5
-    assert relative_error(session(np.moveaxis(other, *axes)), expected) > 1e-2
-
-
-@pytest.fixture
-def spec(tmp_path):
-    return tmp_path / "net.yaml"
+from convspec.importer import merging
+from tests.importer.support import assert_same, kinds_in, layer_lines, save
+from tests.support import errors_of
 
 
 @pytest.fixture
@@ -84,14 +53,14 @@ def test_a_channels_last_model_becomes_channels_first_and_says_so(tmp_path, spec
     names = [f"model/{layer}/op{index}" for index, layer in enumerate(layers)]
     model = save(tmp_path / "net.onnx", KERAS, 15, "tf2onnx", names, **KERAS_WEIGHTS)
     result = convspec.import_onnx(model, spec)
-    assert spec.read_text().startswith("input: {shape: [3, 6, 8], std: 2}\n")
+    assert spec.read_text().startswith("input: {shape: [3, 6, 8], std: 2, image: unknown}\n")
     assert layer_lines(spec) == [
         "conv: {name: stem, channels: 6, kernel: 3, stride: 2, padding: same_upper, "
         "activation: gelu}",
         "flatten",
         "linear: {name: top, features: 5}",
     ]
-    (note,) = result.notes
+    note = result.notes[0]
     assert "channels last" in note and "3×6×8" in note
     assert_same(model, spec, (6, 8, 3), last=True)
 
@@ -112,7 +81,7 @@ CHANNELS_LAST = {
           c = Conv(t, w)  y = Transpose<perm = [0, 2, 3, 1]>(c) }""",
         {"m": (7, 60), "w": (2, 5, 1, 1)},
         (7,),
-        ["linear", "channel_shuffle", "reshape", "conv"],
+        ["linear", "reshape", "permute", "conv"],
     ),
     "one channel, reshaped in place of a transpose": (
         """(float[N,5,6,1] x) => (float[N,2] y) <int64[4] s = {-1, 1, 5, 6}, int64[2] a = {1, 2}> {
@@ -172,7 +141,7 @@ def test_channels_last_patterns(case, tmp_path, spec):
     text, weights, shape, kinds = CHANNELS_LAST[case]
     model = save(tmp_path / "net.onnx", text, **weights)
     convspec.import_onnx(model, spec)
-    assert [line.split(":")[0] for line in layer_lines(spec)] == kinds
+    assert kinds_in(spec) == kinds
     assert_same(model, spec, shape, last=True)
 
 
@@ -216,7 +185,7 @@ def test_one_node_with_dynamic_axes(node, lines, tmp_path, spec):
     text = f"(float[N,8,h,w] x) => (float[N,c,a,b] y) {{ y = {node} }}"
     model = save(tmp_path / "net.onnx", text, w=(8, 8, 3, 3))
     convspec.import_onnx(model, spec, input="8xH=6xW=8")
-    assert layer_lines(spec) == [line.replace("name: output", "name: y") for line in lines]
+    assert layer_lines(spec) == lines
     assert_same(model, spec, (8, 10, 14) if "Space" in node else (8, 9, 14))
 
 
@@ -272,10 +241,14 @@ def test_every_unknown_operator_is_named_with_its_node(tmp_path, spec):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("(uint8[N,4] x) => (float[N,4] y) { y = Cast<to = 1>(x) }", "is uint8"),
+        ("(bool[N,4] x) => (float[N,4] y) { y = Cast<to = 1>(x) }", "is bool"),
         ("(float[N,4] x) => (int64[N,4] y) { y = Cast<to = 7>(x) }", "computes in float32"),
         ("(float[N,4] x) => (int64[2] y) { y = Shape(x) }", "does not depend on"),
         ("(float[N,4] x) => (float[4,N] y) { y = Transpose(x) }", "`Transpose`"),
+        (
+            """(float[N,4] x) => (float[N,N] y) { y = Einsum<equation = "ac,bc->ab">(x, x) }""",
+            "across the batch",
+        ),
         (
             "(float[N,4] x) => (float[N,4] y) { r = RandomNormal<shape = [4]>() y = Add(x, r) }",
             "`RandomNormal`",
@@ -302,11 +275,11 @@ def plant(monkeypatch, fault):
     """Makes the importer get the first convolution wrong."""
 
     def faulty(*arguments):
-        layers, notes = folding.fold(*arguments)
+        layers, notes = merging.merge(*arguments)
         fault(next(layer for layer in layers if layer.kind == "conv"))
         return layers, notes
 
-    monkeypatch.setattr("convspec.importer.fold", faulty)
+    monkeypatch.setattr("convspec.importer.pipeline.merge", faulty)
 
 
 def test_a_fault_is_caught_even_if_the_output_hides_it(monkeypatch, tmp_path, spec):
@@ -315,7 +288,7 @@ def test_a_fault_is_caught_even_if_the_output_hides_it(monkeypatch, tmp_path, sp
     model = save(tmp_path / "net.onnx", text, names=["stem"], w=(4, 3, 3, 3))
     plant(monkeypatch, lambda layer: layer.weights.update(weight=layer.weights["weight"] * 1.01))
     (problem,) = errors_of(convspec.import_onnx, model, spec)
-    assert problem.code == "verify-failed" and "the layer `stem`" in problem.notes[0]
+    assert problem.code == "verify-failed" and "at `stem`" in problem.message
     assert [each.name for each in tmp_path.iterdir()] == ["net.onnx"]
 
 
@@ -325,7 +298,7 @@ def test_a_fault_that_shows_only_at_another_size_is_caught(monkeypatch, tmp_path
     model = save(tmp_path / "net.onnx", text, w=(4, 3, 3, 3))
     plant(monkeypatch, lambda layer: layer.options.update(padding=[[0, 1], [0, 1]]))
     (problem,) = errors_of(convspec.import_onnx, model, spec, input="3xH=8xW=8")
-    assert problem.code == "verify-failed" and "at 3×9×11" in problem.message
+    assert problem.code == "verify-failed" and problem.message.startswith("at H=")
     convspec.import_onnx(model, spec, input="3x8x8")
 
 
@@ -335,9 +308,9 @@ def test_a_fault_that_shows_only_at_another_size_is_caught(monkeypatch, tmp_path
 )
 def test_the_input_chooses_the_open_sizes(given, written, model, spec):
     result = convspec.import_onnx(model, spec, input=given)
-    assert spec.read_text().startswith(f"input: {written}\n")
-    assert len(result.comparisons) == 1 + ("=" in written)
-    assert bool(result.notes) == (given is None)
+    assert spec.read_text().startswith(f"input: {{shape: {written}, image: unknown}}\n")
+    assert bool(result.verification.sizes) == ("=" in written)
+    assert any("`--input`" in note for note in result.notes) == (given is None)
 
 
 @pytest.mark.parametrize(
@@ -414,17 +387,17 @@ def test_any_node_name_gives_a_sound_spec(name, tmp_path):
 
 
 def test_a_long_chain_needs_no_recursion(tmp_path, spec):
-    nodes = " ".join(f"t{index + 1} = Tanh(t{index})" for index in range(1500))
-    model = save(tmp_path / "net.onnx", f"(float[N,2] t0) => (float[N,2] t1500) {{ {nodes} }}")
-    convspec.import_onnx(model, spec)
-    assert layer_lines(spec) == ["tanh: {repeat: 1500}"]
+    nodes = " ".join(f"t{index + 1} = Elu(t{index})" for index in range(1500))
+    text = f"(float[N,2] t0) => (float[N,2] y) {{ {nodes}  y = Identity(t1500) }}"
+    convspec.import_onnx(save(tmp_path / "net.onnx", text), spec)
+    assert layer_lines(spec) == ["elu: {repeat: 1500}"]
 
 
 def test_the_command(convspec_cli, tmp_path):
     save(tmp_path / "model.onnx", KERAS, **KERAS_WEIGHTS)
     status, out, err = convspec_cli("import", "model.onnx", "-o", "net.yaml", "--input", "3x6x8")
     assert status == 0
-    assert out.startswith("ok: the spec matches") and "wrote net.safetensors" in out
+    assert out.startswith("ok: `output` is within") and "wrote net.safetensors" in out
     assert err.startswith("note: the model takes channels last")
     assert convspec_cli("verify", "net.yaml", "--onnx", "model.onnx").status == 0
     status, out, err = convspec_cli("import", "model.onnx", "-o", "net.yaml")

@@ -62,6 +62,15 @@ LAYERS = [
     "upsample: 3",
     "upsample: {size: 17}",
     "upsample: {scale: 2, mode: linear}",
+    "clamp: [-0.5, null]",
+    "elu: 0.5",
+    "selu",
+    "softplus",
+    "gelu_tanh",
+    "softmax: {axis: 1}",
+    "reduce: {op: min, over: channels}",
+    "reduce: {op: sum, over: space}",
+    "slice: {channels: [2, -3], axis: 1}",
 ]
 
 
@@ -123,7 +132,7 @@ def test_other_ways_of_compiling_import_too(options, tmp_path):
     _, result = round_trip(network([3, 5, 6], *layers), tmp_path, **options)
     kinds = [line.split(":")[0] for line in layer_lines(result.files[0])]
     assert kinds == ["conv", "layer_norm", "flatten", "linear"]
-    assert result.comparisons[0].difference < 1e-5
+    assert result.verification.differences["output"] < 1e-5
 
 
 def test_labels_name_and_description_come_back_as_text(tmp_path):

@@ -53,6 +53,28 @@ def excite(x, squeeze, grow):
     return x * gate.view(x.size(0), -1, 1, 1).expand_as(x)
 
 
+def split_attention(x):
+    n, _, h, w = x.shape
+    branches = x.view(n, 2, 4, h, w)
+    return (branches * branches.mean((3, 4), keepdim=True).softmax(1)).sum(1)
+
+
+def self_attention(x):
+    tokens = x.flatten(2)
+    return (tokens @ (tokens.transpose(1, 2) @ tokens / 32).softmax(-1)).view(x.shape)
+
+
+def decoded(x):
+    """Offsets from each cell's centre, on two levels, in the input's pixels."""
+    levels, anchors, strides = [x[:, :2], F.max_pool2d(x[:, 2:4], 2)], [], []
+    for level, stride in zip(levels, (1, 2), strict=True):
+        rows, columns = torch.meshgrid(*map(torch.arange, level.shape[2:]), indexing="ij")
+        anchors.append(torch.stack([columns, rows]).flatten(1) + 0.5)
+        strides.append(torch.full_like(anchors[-1][:1], stride))
+    offsets = torch.cat([level.flatten(2) for level in levels], 2)
+    return (offsets + torch.cat(anchors, 1)) * torch.cat(strides, 1)
+
+
 def swapped_halves(x):
     left, right = x.chunk(2, 1)
     return torch.cat([right, left], 1)
@@ -122,9 +144,23 @@ CASES = {
         ["reshape: [8, 1, 1]", "mul: affine"],
     ),
     "split": ([swapped_halves], ["slice: {from: affine, channels: [4, 8]}", "concat: slice"]),
-    "hard tanh": ([F.hardtanh], ["relu6", "affine: {scale: 0.3333333, shift: -1}"]),
-    "tanh gelu": ([lambda x: F.gelu(x, approximate="tanh")], []),
-    "broadcast sum": ([lambda x: x + x.mean((2, 3), keepdim=True)], ["add: affine"]),
+    "hard tanh": ([F.hardtanh], ["clamp: [-1, 1]"]),
+    "tanh gelu": ([lambda x: F.gelu(x, approximate="tanh")], ["gelu_tanh"]),
+    "broadcast sum": (
+        [lambda x: x + x.mean((2, 3), keepdim=True)],
+        ["add: {broadcast: true, of: affine}"],
+    ),
+    "softplus": ([F.softplus], ["softplus"]),
+    "bicubic": (
+        [lambda x: F.interpolate(x, scale_factor=2, mode="bicubic")],
+        ["upsample: {scale: 2, mode: cubic}"],
+    ),
+    "pooling one axis": ([lambda x: x.mean(3, keepdim=True)], ["reduce: {op: mean, over: [2]}"]),
+    "a stack and its sum": ([lambda x: torch.stack([x, x.tanh()]).sum(0)], ["tanh", "add: affine"]),
+    "split attention": ([split_attention], ["add: slice"]),
+    "layer_norm of an image": ([lambda x: F.layer_norm(x[:, :, :3, :4], (3, 4))], []),
+    "generalised mean": ([lambda x: x.clamp(min=1e-6).pow(3).mean((2, 3)).pow(1 / 3)], []),
+    "more channels": ([lambda x: F.pad(x, (0, 0, 0, 0, 3, 11))], []),
 }
 
 
@@ -136,7 +172,7 @@ def test_a_pattern_becomes_its_layers(case, dynamic, tmp_path):
     result = imported(module, IMAGE, tmp_path, dynamic)
     lines = layer_lines(result.files[0], names=False)
     assert lines[len(lines) - len(expected) :] == expected
-    assert len(result.comparisons) == 1 + dynamic
+    assert bool(result.verification.sizes) == dynamic
     assert_matches(result.files[0], module, (4, 19, 9) if dynamic else IMAGE)
 
 
@@ -166,11 +202,18 @@ def test_old_and_new_opsets_give_one_spec(opset, tmp_path):
     [
         (lambda x: F.pixel_unshuffle(x, 2), "pixel_unshuffle: 2"),
         (lambda x: x[:, :, 2:-2, 1:-1], "crop: [6, 10]"),
-        (lambda x: x[:, :, 3:, :-2], "crop: [7, 10]"),
+        (lambda x: x[:, :, 3:, :-2], "slice: {channels: [0, 10], axis: 2}"),
         (lambda x: x.flatten(1)[:, 5:50], "slice: [5, 50]"),
         (lambda x: x.sum((2, 3)), "flatten"),
         (lambda x: x.mean(3).mean(2), "flatten"),
         (lambda x: x.view(-1, 2, 4, 120), "reshape: [2, 4, 120]"),
+        (lambda x: x.permute(0, 3, 1, 2), "permute: [2, 0, 1]"),
+        (lambda x: x.flatten(2).transpose(1, 2), "reshape: [120, 8]"),
+        (lambda x: x.view(-1, 8, 5, 2, 4, 3).permute(0, 2, 4, 1, 3, 5).flatten(1), "flatten"),
+        (lambda x: x[:, [2, 1, 0]], "concat: [slice, slice_2, previous]"),
+        (lambda x: x[:, :1].repeat(1, 3, 1, 1), "concat: [previous, previous, previous]"),
+        (lambda x: torch.cat([x, x.relu()], 2), "concat: {axis: 1, of: [affine, previous]}"),
+        (lambda x: x + torch.arange(120.0).view(10, 12) / 60, "add: {broadcast: true, of: affine}"),
     ],
 )
 def test_moving_values_at_a_fixed_size(function, last_line, tmp_path):
@@ -178,6 +221,22 @@ def test_moving_values_at_a_fixed_size(function, last_line, tmp_path):
     spec = imported(module, IMAGE, tmp_path).files[0]
     assert layer_lines(spec, names=False)[-1] == last_line
     assert_matches(spec, module, IMAGE)
+
+
+@pytest.mark.parametrize(
+    ("function", "last_line"),
+    [
+        (lambda x: x[:, :, 3:], "slice: {channels: [3, null], axis: 1}"),
+        (lambda x: x[..., ::2], "max_pool: {kernel: 1, stride: [1, 2]}"),
+        (self_attention, "reshape: {like: affine}"),
+        (decoded, "mul: add"),
+    ],
+)
+def test_moving_values_on_dynamic_axes(function, last_line, tmp_path):
+    module = Wrapped(function)
+    spec = imported(module, (4, 5, 6), tmp_path, dynamic=True).files[0]
+    assert layer_lines(spec, names=False)[-1] == last_line
+    assert_matches(spec, module, (4, 9, 4))
 
 
 class Residual(nn.Module):
@@ -205,7 +264,8 @@ def test_the_spec_is_what_a_person_would_write(tmp_path):
     module = Classifier()
     spec, weights = imported(module, (3, 16, 20), tmp_path, dynamic=True).files
     assert spec.read_text() == (
-        "input: {shape: [3, H=16, W=20], mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}\n"
+        "input: {shape: [3, H=16, W=20], mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225], "
+        "image: {range: 1}}\n"
         "weights: net.safetensors\n"
         "\n"
         "blocks:\n"
@@ -261,17 +321,10 @@ def test_a_chomped_convolution_is_causal(tmp_path):
 @pytest.mark.parametrize(
     ("function", "node", "reason"),
     [
-        (F.softplus, "Softplus", "no layer computes it"),
         (lambda x: x * torch.erf(x), "Erf", "no layer computes it"),
-        (lambda x: F.elu(x, 0.5), "Elu", "alpha is 0.5"),
-        (lambda x: x @ x.transpose(2, 3), "MatMul", "two computed tensors"),
-        (lambda x: x + torch.arange(120.0).view(10, 12), "Add", "one position to the next"),
-        (lambda x: x - x.mean(0), "ReduceMean", "the batch"),
-        (lambda x: x / x.exp().mean(1, keepdim=True).log(), "Exp", "no layer computes it"),
+        (lambda x: x - x.mean(0), "ReduceMean", "across the batch"),
         (lambda x: x.flip(3), "Slice", "no layer puts values in the order"),
-        (lambda x: torch.cat([x, x.relu()], 2), "Concat", "joins axis 2"),
-        (lambda x: F.interpolate(x, scale_factor=2, mode="bicubic"), "Resize", "nearest or linear"),
-        (lambda x: F.layer_norm(x, (10, 12)), "LayerNormalization", "several axes"),
+        (lambda x: x.abs() ** x, "Pow", "its exponent"),
     ],
 )
 def test_what_a_spec_cannot_say_is_refused_at_its_node(function, node, reason, tmp_path):

@@ -12,24 +12,26 @@ import numpy as np
 from convspec.backends.numpy import pointwise
 from convspec.graph import ops
 from convspec.importer.draft import Draft
-from convspec.importer.layer import Layer, short
-from convspec.importer.operators import normalising
+from convspec.importer.draft_layer import DraftLayer, short
+from convspec.importer.model import Operator
 from convspec.support.arrays import Array
 
 _FUNCTIONS: tuple[str, ...] = (
-    "relu", "relu6", "gelu", "silu", "mish", "hard_sigmoid", "hard_swish", "sigmoid", "abs",
+    "abs", "elu", "gelu", "gelu_tanh", "hard_sigmoid", "hard_swish", "mish", "relu", "relu6",
+    "sigmoid", "silu", "softplus",
 )  # fmt: skip
 _LONGEST_SPELLING = 20
 _TOLERANCE = 2e-6
+_ZERO = 1e-13
 _TAIL = np.geomspace(8, 1e30, 60)
 _GRID = np.concatenate([-_TAIL, np.linspace(-8, 8, 129) + 0.013, [0], _TAIL])[:, None]
 
 
 @np.errstate(all="ignore")
-def recognised(draft: Draft, layer: Layer) -> Layer:
+def recognised(draft: Draft, layer: DraftLayer) -> DraftLayer:
     """One layer that does the work of this one and those before it, or else this one."""
     for origin, steps in _spellings(layer):
-        across = any(step.kind == "reduction" for step in steps)
+        across = any(step.kind == "reduce" for step in steps)
         if layer.shapes == origin.shapes and (
             found := (_normalisation if across else _activation)(draft, origin, steps)
         ):
@@ -37,25 +39,49 @@ def recognised(draft: Draft, layer: Layer) -> Layer:
     return layer
 
 
-def _spellings(layer: Layer) -> list[tuple[Layer, list[Layer]]]:
+def norm(
+    draft: Draft,
+    kind: str,
+    operator: Operator,
+    source: DraftLayer,
+    eps: float,
+    gain: Any,
+    bias: Any,
+    **options: Any,
+) -> DraftLayer:
+    """A gain or a bias is one number, or one for each group or channel."""
+    weights = {
+        key: np.repeat(np.ravel(values), source.channels // np.size(values))
+        for key, values in (("weight", gain), ("bias", 0.0 if bias is None else bias))
+    }
+    options |= {} if short(eps) == 1e-5 else {"eps": short(eps)}
+    return draft.add(kind, operator, [source], source.shapes, options=options, weights=weights)
+
+
+def _spellings(layer: DraftLayer) -> list[tuple[DraftLayer, list[DraftLayer]]]:
     """Each earlier layer that this one is a formula of, with the steps between; longest first."""
-    spellings, steps, waiting = [], list[Layer](), {layer}
+    spellings, steps, waiting = [], list[DraftLayer](), {layer}
     while len(steps) < _LONGEST_SPELLING:
         latest = max(waiting, key=lambda each: each.position)
         if not latest.formula:
             break
         steps.insert(0, latest)
-        waiting = waiting - {latest} | set(latest.sources)
+        waiting = waiting - {latest} | set(_operands(latest))
         if len(waiting) == 1:
             spellings.append((next(iter(waiting)), [*steps]))
     return spellings[::-1]
 
 
-def _compute(origin: Layer, steps: list[Layer], sample: Array) -> Array:
-    values: dict[Layer, Any] = {origin: sample}
+def _operands(step: DraftLayer) -> list[DraftLayer]:
+    """A formula holds its constants itself."""
+    return [source for source in step.sources if source.kind != "constant"]
+
+
+def _compute(origin: DraftLayer, steps: list[DraftLayer], sample: Array) -> Array:
+    values: dict[DraftLayer, Any] = {origin: sample}
     for step in steps:
         assert step.formula
-        values[step] = step.formula(*(values[source] for source in step.sources))
+        values[step] = step.formula(*(values[source] for source in _operands(step)))
     return np.asarray(values[steps[-1]])
 
 
@@ -64,11 +90,15 @@ def _curves() -> Array:
     return np.array([pointwise.activation(_GRID, ops.Activation(name)) for name in _FUNCTIONS])
 
 
-def _activation(draft: Draft, origin: Layer, steps: list[Layer]) -> Layer | None:
+def _activation(draft: Draft, origin: DraftLayer, steps: list[DraftLayer]) -> DraftLayer | None:
+    if any(step.learned for step in steps):
+        return None
     if any(array.size > 1 for step in steps for array in step.weights.values()):
         return _prelu(draft, origin, steps)
     curve, last = _compute(origin, steps, _GRID), steps[-1]
     close = np.abs(_curves() - curve) <= _TOLERANCE * np.maximum(np.abs(_curves()), 1)
+    # A tiny number in place of zero is there to be divided by, and must stay.
+    close &= (_curves() != 0) | (np.abs(curve) < _ZERO)
     for name in np.array(_FUNCTIONS)[close.all((1, 2))].tolist():
         if len(steps) == 1 and last.kind == name:
             return last
@@ -84,7 +114,7 @@ def _activation(draft: Draft, origin: Layer, steps: list[Layer]) -> Layer | None
     return None
 
 
-def _prelu(draft: Draft, origin: Layer, steps: list[Layer]) -> Layer | None:
+def _prelu(draft: Draft, origin: DraftLayer, steps: list[DraftLayer]) -> DraftLayer | None:
     """Keras's is relu(x) - slopes × relu(-x)."""
     if [step.kind for step in steps if step.kind != "affine"] != ["relu", "relu", steps[-1].kind]:
         return None
@@ -97,7 +127,7 @@ def _prelu(draft: Draft, origin: Layer, steps: list[Layer]) -> Layer | None:
     )
 
 
-def _normalisation(draft: Draft, origin: Layer, steps: list[Layer]) -> Layer | None:
+def _normalisation(draft: Draft, origin: DraftLayer, steps: list[DraftLayer]) -> DraftLayer | None:
     """The rows of the sample differ in scale, so that only the right `eps` fits."""
     scales = np.geomspace(1e-4, 100, 24)[:, None]
     sample = np.random.default_rng(0).normal(0.5, 1, (len(scales), origin.channels)) * scales
@@ -113,7 +143,9 @@ def _normalisation(draft: Draft, origin: Layer, steps: list[Layer]) -> Layer | N
         gain = (centred * result).sum(0) / (centred * centred).sum(0)
         bias = (result - standard * gain).mean(0)
         if _is_near(result, standard * gain + bias):
-            return normalising.norm(draft, "layer_norm", operator, origin, eps, gain, bias)
+            layer = norm(draft, "layer_norm", operator, origin, eps, gain, bias)
+            layer.learned = any(step.learned for step in steps)
+            return layer
     return None
 
 

@@ -1,34 +1,35 @@
-"""Crops that are not centred. A spec has no layer for them, but other layers can do their work."""
+"""A crop after a convolution, which is that convolution with other padding."""
 
 import numpy as np
 
-from convspec.arithmetic.window import one_or_each
-from convspec.importer import layouts
+from convspec.importer import arranging
 from convspec.importer.draft import Draft
-from convspec.importer.layer import Layer, View, amounts
+from convspec.importer.draft_layer import DraftLayer, View
+from convspec.importer.layout import Layout, Shape
 from convspec.importer.operators import transposed, windowed
-from convspec.importer.probing import Shape
 
 
-def cropped(draft: Draft, view: View) -> tuple[Layer, bool] | None:
+def cropped(draft: Draft, view: View) -> tuple[DraftLayer, Layout] | None:
     layer = view.layer
-    if not layer.rank or view.places[0].ndim != layer.rank + 2 or not view.places[0].size:
+    if layer.kind not in ("conv", "conv_transpose") or view.ndim != layer.rank + 2:
         return None
-    for last in (False, True):
-        wanted = layouts.arranged(view, last)
+    for layout in (Layout.first(view.ndim), Layout.last(view.ndim)) if view.places[0].size else ():
+        wanted = [*map(layout.arrange, view.places)]
         starts = [int(each) for each in np.unravel_index(wanted[0].flat[0], layer.shapes[0])[2:]]
         boxes = [
             places[:, :, *map(slice, starts, np.add(starts, goal.shape[2:]))]
             for places, goal in zip(draft.places(layer.shapes), wanted, strict=True)
         ]
-        if [each.shape for each in wanted] != layer.shapes and layouts.same(boxes, wanted):
-            found = _crop(draft, view, starts, [each.shape for each in wanted])
-            return (found, last) if found else None
+        if [each.shape for each in wanted] != layer.shapes and arranging.same(boxes, wanted):
+            found = _repadded(draft, layer, starts, [each.shape for each in wanted])
+            return (found, layout) if found else None
     return None
 
 
-def _crop(draft: Draft, view: View, starts: list[int], shapes: list[Shape]) -> Layer | None:
-    layer, sizes = view.layer, tuple(shape[2:] for shape in shapes)
+def _repadded(
+    draft: Draft, layer: DraftLayer, starts: list[int], shapes: list[Shape]
+) -> DraftLayer | None:
+    sizes = tuple(shape[2:] for shape in shapes)
     ends = {
         tuple(size - start - kept for size, start, kept in zip(whole, starts, part, strict=True))
         for whole, part in zip(layer.sizes, sizes, strict=True)
@@ -41,14 +42,4 @@ def _crop(draft: Draft, view: View, starts: list[int], shapes: list[Shape]) -> L
     cuts = list(zip(starts, ends.pop(), strict=True))
     if is_transposed:
         return transposed.cropped_more(draft, layer, cuts, shapes)
-    if less_padded := windowed.less_padded(draft, layer, cuts, shapes):
-        return less_padded
-    if len(set(sizes)) > 1:
-        return None
-    extra = [(max(after - before, 0), max(before - after, 0)) for before, after in cuts]
-    evened = [
-        (*shape[:2], *(size + sum(pair) for size, pair in zip(shape[2:], extra, strict=True)))
-        for shape in layer.shapes
-    ]
-    padded = draft.add("pad", view.mover, [layer], evened, options={"amount": amounts(extra)})
-    return draft.add("crop", view.mover, [padded], shapes, options={"size": one_or_each(sizes[0])})
+    return windowed.less_padded(draft, layer, cuts, shapes)

@@ -4,40 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from convspec.importer import layouts
+from convspec.importer import arranging, choosing
 from convspec.importer.draft import Draft
-from convspec.importer.layer import Layer, short
-from convspec.importer.source import Operator
-
-_OVER_CHANNELS = {"Softmax": "softmax", "LogSoftmax": "log_softmax", "LpNormalization": "l2_norm"}
-
-
-def norm(
-    draft: Draft,
-    kind: str,
-    operator: Operator,
-    source: Layer,
-    eps: float,
-    gain: Any,
-    bias: Any,
-    **options: Any,
-) -> Layer:
-    """A gain or a bias is one number, or one for each group or channel."""
-    weights = {
-        key: np.repeat(np.ravel(values), source.channels // np.size(values))
-        for key, values in (("weight", gain), ("bias", 0.0 if bias is None else bias))
-    }
-    options |= {} if short(eps) == 1e-5 else {"eps": short(eps)}
-    return draft.add(kind, operator, [source], source.shapes, options=options, weights=weights)
+from convspec.importer.draft_layer import DraftLayer, short
+from convspec.importer.layout import Layout
+from convspec.importer.model import Operator
+from convspec.importer.operators import arithmetic, elementwise, operands, reducing
+from convspec.importer.operators.composites import norm
+from convspec.importer.operators.rearranging import axis_option
 
 
 def batch_norm(draft: Draft, operator: Operator) -> None:
     if operator.attributes.get("training_mode") or any(operator.outputs[1:]):
         raise operator.refuse("it is in training mode", "export the model in evaluation mode")
-    layer = _stored_norm(draft, "batch_norm", operator, _input(draft, operator))
+    source, layout = choosing.with_channels(draft, operator, 1)
+    layer = _stored_norm(draft, "batch_norm", operator, source)
+    # ONNX's momentum is the share that is kept, and PyTorch's the share that is replaced.
+    momentum = round(1 - operator.attributes.get("momentum", 0.9), 6)
+    if momentum != 0.1 and 0 < momentum <= 1:
+        layer.options["momentum"] = momentum
     layer.weights["running_mean"] = draft.constant(operator, 3)
     layer.weights["running_var"] = draft.constant(operator, 4)
-    draft.bind(operator, layer)
+    draft.bind(operator, layer, layout)
 
 
 def instance_norm(draft: Draft, operator: Operator) -> None:
@@ -47,7 +35,7 @@ def instance_norm(draft: Draft, operator: Operator) -> None:
     regrouped = (
         shape[0] == source.shapes[0][0]
         and source.channels % shape[1] == 0
-        and layouts.same(
+        and arranging.same(
             [each.ravel() for each in view.places],
             [each.ravel() for each in draft.places(source.shapes)],
         )
@@ -66,11 +54,30 @@ def group_norm(draft: Draft, operator: Operator) -> None:
 
 
 def layer_norm(draft: Draft, operator: Operator) -> None:
-    rank = draft.view(operator).places[0].ndim
-    if rank < 2 or operator.attributes.get("axis", -1) % rank != rank - 1:
-        raise operator.refuse("it normalises over several axes, and `layer_norm` over the channels")
-    source = layouts.settle(draft, operator.inputs[0], True)
-    draft.bind(operator, _stored_norm(draft, "layer_norm", operator, source), last=True)
+    view = draft.view(operator)
+    axes = range(operator.attributes.get("axis", -1) % view.ndim, view.ndim)
+    if len(axes) == 1:
+        source, layout = choosing.with_channels(draft, operator, -1)
+        draft.bind(operator, _stored_norm(draft, "layer_norm", operator, source), layout)
+        return
+    # A spec's `layer_norm` is over the channels alone, so this one is spelt out.
+    x, layout, own_axes = reducing.along(draft, operator, view, axes)
+
+    def join(kind: str, *sources: DraftLayer) -> DraftLayer:
+        return arithmetic.join(draft, operator, kind, [*sources], x.shapes)
+
+    centred = join("sub", x, reducing.reduced(draft, operator, x, own_axes, "mean"))
+    variance = reducing.reduced(draft, operator, join("mul", centred, centred), own_axes, "mean")
+    eps = operator.attributes.get("epsilon", 1e-5)
+    padded = elementwise.affine(draft, operator, variance, 1, eps)
+    padded.learned = False
+    layer = join("div", centred, elementwise.function(draft, operator, padded, "sqrt"))
+    for kind, index, neutral in (("mul", 1, 1), ("add", 2, 0)):
+        values = draft.constant(operator, index)
+        if values is not None and (layer.learned or (values != neutral).any()):
+            whole = np.broadcast_to(values, view.shapes[0][axes[0] :])
+            layer = join(kind, layer, operands.constant(draft, operator, layout.arrange(whole)))
+    draft.bind(operator, layer, layout)
 
 
 def local_response_norm(draft: Draft, operator: Operator) -> None:
@@ -87,28 +94,41 @@ def local_response_norm(draft: Draft, operator: Operator) -> None:
     draft.bind(operator, layer)
 
 
-def over_channels(draft: Draft, operator: Operator) -> None:
-    shape = draft.view(operator).places[0].shape
-    # Before opset 13, a softmax ran over every axis from this one on.
-    trailing = draft.source.opset < 13 and "Softmax" in operator.type
-    axis = operator.attributes.get("axis", 1 if trailing else -1) % len(shape)
+def softmax(draft: Draft, operator: Operator) -> None:
+    view, is_old = draft.view(operator), draft.model.opset < 13
+    axis = operator.attributes.get("axis", 1 if is_old else -1) % view.ndim
+    # Before opset 13, it ran over every axis from this one on.
+    axes = range(axis, view.ndim) if is_old else [axis]
+    source, layout, own_axes = reducing.along(draft, operator, view, axes)
+    own_axes = {each for each in own_axes if any(shape[each] > 1 for shape in source.shapes)}
+    if len(own_axes) > 1:
+        layout = Layout.of([*([each] for each in range(axis)), axes])
+        source, own_axes = arranging.need(draft, view, layout), {axis}
+    kind = "softmax" if operator.type == "Softmax" else "log_softmax"
+    options = axis_option(min(own_axes, default=layout.group_of(axis)))
+    draft.bind(
+        operator, draft.add(kind, operator, [source], source.shapes, options=options), layout
+    )
+
+
+def l2_norm(draft: Draft, operator: Operator) -> None:
     if operator.attributes.get("p", 2) != 2:
         raise operator.refuse("a spec has only the L2 norm")
-    if not axis or axis not in (1, len(shape) - 1) or (trailing and np.prod(shape[axis + 1 :]) > 1):
-        raise operator.refuse("it does not run over the channels")
-    source = layouts.settle(draft, operator.inputs[0], axis != 1)
-    layer = draft.add(_OVER_CHANNELS[operator.type], operator, [source], source.shapes)
-    draft.bind(operator, layer, axis != 1)
+    view = draft.view(operator)
+    axis = operator.attributes.get("axis", -1) % view.ndim
+    source, layout, _ = reducing.along(draft, operator, view, [axis])
+    options = axis_option(layout.group_of(axis))
+    layer = draft.add("l2_norm", operator, [source], source.shapes, options=options)
+    draft.bind(operator, layer, layout)
 
 
-def _input(draft: Draft, operator: Operator) -> Layer:
-    draft.view(operator)
-    return layouts.settle(draft, operator.inputs[0], False)
+def _input(draft: Draft, operator: Operator) -> DraftLayer:
+    return arranging.channels_first(draft, draft.view(operator))
 
 
 def _stored_norm(
-    draft: Draft, kind: str, operator: Operator, source: Layer, **options: Any
-) -> Layer:
+    draft: Draft, kind: str, operator: Operator, source: DraftLayer, **options: Any
+) -> DraftLayer:
     eps = operator.attributes.get("epsilon", 1e-5)
     gain, bias = draft.constant(operator, 1), draft.constant(operator, 2)
     return norm(draft, kind, operator, source, eps, gain, bias, **options)

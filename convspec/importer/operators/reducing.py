@@ -1,108 +1,120 @@
-"""Reductions: pooling over the spatial axes, and steps of a normalisation over the channels."""
+"""Reductions over some axes."""
 
-from collections.abc import Callable
-from math import prod
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from convspec.arithmetic.window import adaptive_window, one_or_each
-from convspec.importer import layouts
+from convspec.importer import arranging, choosing
 from convspec.importer.draft import Draft
-from convspec.importer.layer import FIX_THE_SIZE, Layer
-from convspec.importer.operators import elementwise
-from convspec.importer.operators.planes import plane
-from convspec.importer.probing import Shape
-from convspec.importer.source import Operator
-from convspec.support.arrays import Array
+from convspec.importer.draft_layer import DraftLayer, View
+from convspec.importer.layout import Layout
+from convspec.importer.model import Operator
+from convspec.importer.operators import arithmetic, elementwise, slicing
+from convspec.importer.operators.spatial_input import spatial_input
 
-REDUCTIONS: dict[str, Callable[[Array], Any]] = {
-    "ReduceMean": lambda x: x.mean(1, keepdims=True),
-    "ReduceMax": lambda x: x.max(1, keepdims=True),
-    "ReduceSum": lambda x: x.sum(1, keepdims=True),
-    "ReduceSumSquare": lambda x: (x * x).sum(1, keepdims=True),
-    "ReduceL2": lambda x: np.linalg.norm(x, axis=1, keepdims=True),
+#: The `op` of the `reduce` that each operator is, or ends in.
+REDUCTIONS = {
+    "ReduceL1": "sum",
+    "ReduceL2": "l2",
+    "ReduceMax": "max",
+    "ReduceMean": "mean",
+    "ReduceMin": "min",
+    "ReduceSum": "sum",
+    "ReduceSumSquare": "sum",
 }
-_POOLS = {"ReduceMean": "avg", "ReduceSum": "avg", "ReduceMax": "max"}
+_FORMULAS: dict[str, Callable[..., Any]] = {
+    "l2": np.linalg.norm,
+    "max": np.max,
+    "mean": np.mean,
+    "min": np.min,
+    "sum": np.sum,
+}
+_POOLS = {"mean": "global_avg_pool", "max": "global_max_pool"}
+_JOINS = {"mean": "add", "sum": "add", "max": "maximum", "min": "minimum"}
+_MOST_STACKED = 8
 
 
 def global_pool(draft: Draft, operator: Operator) -> None:
-    site = plane(draft, operator, lambda axis: True)
+    site = spatial_input(draft, operator, lambda axis: True)
     kind = "global_max_pool" if "Max" in operator.type else "global_avg_pool"
     draft.bind(operator, draft.add(kind, operator, [site.source], site.shapes))
 
 
 def reduction(draft: Draft, operator: Operator) -> None:
-    rank, written = draft.view(operator).places[0].ndim, draft.constant(operator, 1, "axes")
-    axes = set() if written is None else {int(axis) % rank for axis in written.ravel()}
-    if not axes or 0 in axes:
-        raise operator.refuse("it reduces over the batch")
-    source, last = layouts.natural(draft, operator.inputs[0])
-    axes = {axis % (rank - 1) + 1 for axis in axes} if last else axes
-    shapes = [
-        tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-        for shape in source.shapes
-    ]
-    if 1 in axes or operator.type not in _POOLS:
-        layer = draft.add("reduction", operator, [source], shapes)
-        layer.formula = REDUCTIONS[operator.type] if axes == {1} else None
-        layer.refusal = operator.problem("it is not a pooling, a `layer_norm` or an `l2_norm`")
+    view, written = draft.view(operator), draft.constant(operator, 1, "axes")
+    axes = set() if written is None else {int(axis) % view.ndim for axis in written.ravel()}
+    if not axes and not operator.attributes.get("noop_with_empty_axes"):
+        axes = set(range(view.ndim))
+    if operator.type == "ReduceL1":
+        view = view.on(elementwise.function(draft, operator, view.layer, "abs"))
+    if operator.type == "ReduceSumSquare":
+        view = view.on(elementwise.power(draft, operator, view.layer, 2))
+    how = REDUCTIONS[operator.type]
+    if not axes:
+        draft.bind_view(operator, view)
+    elif len(axes) == 1 and how in _JOINS and _is_stack(draft, view, min(axes)):
+        draft.bind_view(operator, _joined_pieces(draft, operator, view, min(axes), how))
     else:
-        layer = _pool(draft, operator, _POOLS[operator.type], source, shapes)
-    if operator.type == "ReduceSum" and not layer.refusal:
-        cells = {
-            prod(whole) // prod(part) for whole, part in zip(source.shapes, shapes, strict=True)
-        }
-        if len(cells) > 1:
-            raise operator.refuse("it sums over a dynamic axis", FIX_THE_SIZE)
-        layer = elementwise.affine(draft, operator, layer, cells.pop(), 0)
-    draft.bind(operator, layer, last)
+        source, layout, own_axes = along(draft, operator, view, axes)
+        layer = reduced(draft, operator, source, own_axes, how)
+        shapes = _collapsed(view.shapes, axes)
+        draft.bind_view(operator, draft.view_of(operator, layer, layout, shapes))
 
 
-def adaptive_pool(draft: Draft, gather: Operator) -> bool:
-    """Translates one axis of an adaptive pool, if this Gather of windows starts one."""
-    cells, axis = draft.values(gather, 1), gather.attributes.get("axis", 0)
-    chain = [gather]
-    while len(chain) < 3 and len(readers := draft.source.readers.get(chain[-1].output, [])) == 1:
-        chain += readers
-    types = [operator.type for operator in chain[1:]]
-    largest = types[:1] == ["ReduceMax"]
-    if cells[0].ndim != 2 or axis < 2 or not (largest or types == ["Mul", "ReduceSum"]):
-        return False
-    chain = chain[:2] if largest else chain[:3]
-    if np.ravel(draft.constant(chain[-1], 1, "axes")).tolist() != [axis + 1]:
-        return False
-    source = layouts.settle(draft, gather.inputs[0], False)
-    shares = [np.ones(each.shape) for each in cells] if largest else draft.values(chain[1], 1)
-    for shape, windows, weights in zip(source.shapes, cells, shares, strict=True):
-        if weights.size != windows.size:
-            return False
-        for position, row in enumerate(weights.reshape(windows.shape)):
-            taken = np.bincount(windows[position] % shape[axis], row, shape[axis])
-            wanted = np.isin(
-                range(shape[axis]), adaptive_window(position, shape[axis], len(windows))
-            )
-            if not np.allclose(taken > 0 if largest else taken * wanted.sum(), wanted):
-                return False
-    shapes = [(*shape[:axis], len(cells[0]), *shape[axis + 1 :]) for shape in source.shapes]
-    reduce = "max" if largest else "avg"
-    if source.operator.attributes.get("axis") == axis - 1 and source.kind.endswith(
-        f"{reduce}_pool"
-    ):
-        source = source.sources[0]
-    draft.bind(chain[-1], _pool(draft, gather, reduce, source, shapes))
-    draft.taken.update(chain)
-    return True
+def along(
+    draft: Draft, operator: Operator, view: View, axes: Collection[int]
+) -> tuple[DraftLayer, Layout, set[int]]:
+    """The view as a layer that keeps these axes apart from the others, and where it has them."""
+    if choosing.batch_axis(view) in axes:
+        raise operator.refuse(choosing.MIXES_SAMPLES)
+    layout = choosing.choose(draft, operator, [view], choosing.roles_of(axes, view))
+    return arranging.need(draft, view, layout), layout, {*map(layout.group_of, axes)}
 
 
-def _pool(draft: Draft, operator: Operator, how: str, source: Layer, shapes: list[Shape]) -> Layer:
-    sizes = {shape[2:] for shape in shapes}
-    if sizes == {(1,) * source.rank}:
-        return draft.add(f"global_{how}_pool", operator, [source], shapes)
-    options = {"size": one_or_each(shapes[0][2:])}
-    layer = draft.add(f"adaptive_{how}_pool", operator, [source], shapes, options=options)
-    if len(sizes) > 1:
-        layer.refusal = operator.problem(
-            "it pools some axes and leaves a dynamic one", FIX_THE_SIZE
-        )
+def reduced(
+    draft: Draft, operator: Operator, source: DraftLayer, axes: set[int], how: str
+) -> DraftLayer:
+    """`axes` count from the batch."""
+    shapes = _collapsed(source.shapes, axes)
+    if how in _POOLS and 1 not in axes and {shape[2:] for shape in shapes} == {(1,) * source.rank}:
+        return draft.add(_POOLS[how], operator, [source], shapes)
+    layer = draft.add("reduce", operator, [source], shapes, options={"op": how})
+    if axes == {1}:
+        layer.options["over"] = "channels"
+        layer.formula = partial(_FORMULAS[how], axis=1, keepdims=True)
+    elif axes == {*range(2, source.rank + 2)}:
+        layer.options["over"] = "space"
+    else:
+        layer.options["over"] = [axis - 1 for axis in sorted(axes)]
     return layer
+
+
+def _is_stack(draft: Draft, view: View, axis: int) -> bool:
+    """Whether the axis counts a few blocks of its layer's channels."""
+    layout = choosing.own_layout(draft, view)
+    return bool(
+        layout
+        and layout.group_of(axis) == 1
+        and choosing.leads(layout, axis, [view])
+        and not choosing.is_alone(layout, axis, view)
+        and view.shapes[0][axis] <= _MOST_STACKED
+    )
+
+
+def _joined_pieces(draft: Draft, operator: Operator, view: View, axis: int, how: str) -> View:
+    count, probes = view.shapes[0][axis], len(view.places)
+    pieces = [
+        slicing.select(draft, operator, view, axis, [np.array([index])] * probes)
+        for index in range(count)
+    ]
+    sources = [piece.layer for piece in pieces]
+    layer = arithmetic.join(draft, operator, _JOINS[how], sources, sources[0].shapes)
+    if how == "mean":
+        layer = elementwise.affine(draft, operator, layer, 1 / count, 0)
+    return pieces[0].on(layer)
+
+
+def _collapsed(shapes: list[tuple[int, ...]], axes: Collection[int]) -> list[tuple[int, ...]]:
+    return [tuple(1 if axis in axes else size for axis, size in enumerate(each)) for each in shapes]

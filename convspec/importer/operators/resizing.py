@@ -1,6 +1,7 @@
-"""Resizing and padding."""
+"""Resizing."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,15 @@ import numpy as np
 from convspec.arithmetic.window import one_or_each
 from convspec.backends.numpy import shaping
 from convspec.graph import ops
-from convspec.importer import layouts
+from convspec.importer import arranging
 from convspec.importer.draft import Draft
-from convspec.importer.layer import FIX_THE_SIZE, amounts, short
-from convspec.importer.operators import moving
-from convspec.importer.operators.planes import Plane, plane
-from convspec.importer.source import Operator
+from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, amounts, short
+from convspec.importer.layout import Layout
+from convspec.importer.model import Operator
+from convspec.importer.operators.spatial_input import SpatialInput, spatial_input
 from convspec.support.arrays import Array
 
-_PAD_MODES = {"constant": "zeros", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
+_PYTORCH_CUBIC = -0.75
 _ROUNDINGS: dict[str, Callable[[Array], Any]] = {
     "floor": np.floor,
     "ceil": np.ceil,
@@ -26,50 +27,99 @@ _ROUNDINGS: dict[str, Callable[[Array], Any]] = {
 
 
 def resize(draft: Draft, operator: Operator) -> None:
-    attributes, old = operator.attributes, draft.source.opset < 11
-    mode = attributes.get("mode", "nearest")
+    attributes, old, view = operator.attributes, draft.model.opset < 11, draft.view(operator)
+    mode = attributes.get("mode", "nearest").removeprefix("bi")
     rule = attributes.get("coordinate_transformation_mode", "asymmetric" if old else "half_pixel")
-    before, after = draft.view(operator).places[0].shape, draft.shapes(operator.output)[0]
-    last = before[1] != after[1] and len(before) > 2
-    if before[0] != after[0] or (last and before[-1] != after[-1]) or "axes" in attributes:
-        raise operator.refuse("a spec resizes only the spatial axes, all at once")
-    if last:
-        source = layouts.settle(draft, operator.inputs[0], True)
-        site = Plane(source, [*range(source.rank)], draft.shapes(operator.output, True))
+    changed = np.ravel(np.not_equal(view.shapes, draft.shapes(operator.output)).any(0))
+    if changed[0] or (changed[1] and changed[-1]) or rule == "tf_crop_and_resize":
+        raise operator.refuse("a spec resizes only whole spatial axes")
+    layout = Layout.last(view.ndim) if changed[1] else None
+    if layout:
+        source = arranging.need(draft, view, layout)
+        site = SpatialInput(source, [*range(source.rank)], draft.shapes(operator.output, layout))
     else:
-        site = plane(draft, operator, lambda axis: True)
-    given = draft.values(operator, 1 if old else 2, "scales")
+        site = spatial_input(draft, operator, lambda axis: True)
     scales = [
-        site.kept(each[1:-1] if last else each[2:]) if each is not None and each.size else None
-        for each in given
+        each and site.kept(each[1:-1] if layout else each[2:])
+        for each in _scales(draft, operator, view.ndim)
     ]
     sizes = tuple(shape[2:] for shape in site.shapes)
-    if sizes == site.source.sizes:
-        draft.bind(operator, site.source, last)
+    fixed_scales = scales[0] if all(each == scales[0] for each in scales) else None
+    # A scale near 1 changes nothing at the probes, but does at a larger size.
+    if sizes == site.source.sizes and (len(set(sizes)) == 1 or {*(fixed_scales or [1])} == {1}):
+        draft.bind(operator, site.source, layout)
         return
-    if scales[0] and all(each == scales[0] for each in scales) and rule != "align_corners":
-        options: dict[str, Any] | None = {"scale": one_or_each(map(short, scales[0]))}
+    if fixed_scales and (rule != "align_corners" or sizes == site.source.sizes):
+        options: dict[str, Any] | None = {"scale": one_or_each(map(_as_written, fixed_scales))}
     else:
-        options = next(layouts.sizing(draft, site.source, sizes), None)
+        options = next(arranging.sizing(draft, site.source, sizes), None)
     if options is None:
         raise operator.refuse("its size is neither fixed, a multiple, nor a tensor's", FIX_THE_SIZE)
+    if mode == "linear" and rule == "asymmetric":
+        draft.bind(operator, _blended_from_the_start(draft, operator, site, options), layout)
+        return
     if mode == "nearest":
         rounding = attributes.get("nearest_mode", "floor" if old else "round_prefer_floor")
         if not _picks_as_pytorch(site, scales, rule, rounding):
             raise operator.refuse(f"`{rule}` with `{rounding}` picks other cells than `upsample`")
     else:
-        rule = "half_pixel" if rule == "pytorch_half_pixel" and 1 not in sizes[0] else rule
-        if mode != "linear" or attributes.get("antialias"):
-            raise operator.refuse("`upsample` is nearest or linear, with no antialiasing")
-        if rule not in ("half_pixel", "align_corners"):
-            raise operator.refuse(f"`upsample` does not place its samples as `{rule}` does")
-        options |= {"mode": "linear"} | ({"align_corners": True} if rule != "half_pixel" else {})
+        options |= _blending(operator, site, mode, rule)
     like = options.pop("like", None)
     layer = draft.add("upsample", operator, [site.source], site.shapes, options=options, like=like)
-    draft.bind(operator, layer, last)
+    draft.bind(operator, layer, layout)
 
 
-def _picks_as_pytorch(site: Plane, scales: list[Any], rule: str, rounding: str) -> bool:
+def _scales(draft: Draft, operator: Operator, rank: int) -> list[list[float]]:
+    """At each probe, the scale of every axis. It is empty where sizes are given instead."""
+    found = []
+    for given in draft.values(operator, 1 if draft.model.opset < 11 else 2, "scales"):
+        scales = np.ones(rank if given is not None and given.size else 0)
+        if scales.size:
+            scales[operator.attributes.get("axes", slice(None))] = given
+        found.append(scales.tolist())
+    return found
+
+
+def _as_written(scale: float) -> float:
+    """The simple fraction that float32 rounded, since a size times a near miss is one short."""
+    fraction = float(Fraction(scale).limit_denominator(1024))
+    return fraction if np.float32(fraction) == scale and fraction % 1 else short(scale)
+
+
+def _blending(operator: Operator, site: SpatialInput, mode: str, rule: str) -> dict[str, Any]:
+    attribute, sizes = operator.attributes.get, site.shapes[0][2:]
+    shrinks = np.less(sizes, site.source.sizes[0]).any()
+    if attribute("antialias") and (shrinks or mode == "cubic"):
+        raise operator.refuse("`upsample` has no antialiasing")
+    if mode == "cubic" and (
+        attribute("cubic_coeff_a", _PYTORCH_CUBIC) != _PYTORCH_CUBIC or attribute("exclude_outside")
+    ):
+        raise operator.refuse("its cubic is not PyTorch's, which is that of `upsample`")
+    if rule == "align_corners":
+        return {"mode": mode, "align_corners": True}
+    if rule == "half_pixel" or (rule == "pytorch_half_pixel" and 1 not in sizes):
+        return {"mode": mode}
+    raise operator.refuse(f"`upsample` does not place its samples as `{rule}` does")
+
+
+def _blended_from_the_start(
+    draft: Draft, operator: Operator, site: SpatialInput, options: dict[str, Any]
+) -> DraftLayer:
+    """The old Upsample and TensorFlow 1 put output i at input i / scale. For a whole scale that is
+    the running mean, over `scale` cells, of nearest upsampling."""
+    scales = np.broadcast_to(options.get("scale", 0.5), site.source.rank)
+    if (scales % 1).any():
+        raise operator.refuse("`upsample` places samples as `asymmetric` only for a whole scale")
+    extras = (scales.astype(int) - 1).tolist()
+    longer = [(*shape[:2], *np.add(shape[2:], extras).tolist()) for shape in site.shapes]
+    border = {"amount": amounts((0, extra) for extra in extras), "mode": "replicate"}
+    window = {"kernel": options["scale"], "stride": 1}
+    layer = draft.add("upsample", operator, [site.source], site.shapes, options=options)
+    layer = draft.add("pad", operator, [layer], longer, options=border)
+    return draft.add("avg_pool", operator, [layer], site.shapes, options=window)
+
+
+def _picks_as_pytorch(site: SpatialInput, scales: list[Any], rule: str, rounding: str) -> bool:
     if (rule, rounding) == ("asymmetric", "floor"):
         return True
     nearest = ops.Resize(None, None, "nearest", False)
@@ -87,43 +137,3 @@ def _picks_as_pytorch(site: Plane, scales: list[Any], rule: str, rounding: str) 
             if places is None or (_ROUNDINGS[rounding](places).clip(0, size - 1) != ours).any():
                 return False
     return True
-
-
-def pad(draft: Draft, operator: Operator) -> None:
-    """A pad that cannot be written may still become the padding of the layer after it."""
-    rank, axes = draft.view(operator).places[0].ndim, draft.constant(operator, 3)
-    pads = np.zeros((len(draft.probes), rank, 2), int)
-    written = np.reshape(draft.values(operator, 1, "pads"), (len(pads), 2, -1))
-    pads[:, slice(None) if axes is None else axes] = written.swapaxes(1, 2)
-    if pads.max() <= 0:
-
-        def cut(x: Array, probe: int) -> Array:
-            ends = zip(pads[probe], x.shape, strict=True)
-            return x[tuple(slice(-before, size + after) for (before, after), size in ends)]
-
-        moving.move(draft, operator, cut, picks=True)
-        return
-    source, last = layouts.natural(draft, operator.inputs[0])
-    if pads.min() < 0 or pads[:, [0, -1 if last else 1]].any():
-        raise operator.refuse("a spec pads only the spatial axes, and does not crop as it pads")
-    pads = pads[:, 1:-1] if last else pads[:, 2:]
-    mode, value = (
-        _PAD_MODES[operator.attributes.get("mode", "constant")],
-        draft.constant(operator, 2, "value"),
-    )
-    options: dict[str, Any] = (
-        {"amount": amounts(pads[0].tolist())} if (pads == pads[0]).all() else {}
-    )
-    if mode != "zeros":
-        options["mode"] = mode
-    elif value is not None and value.any():
-        options["value"] = short(value.item())
-    layer = draft.add(
-        "pad", operator, [source], draft.shapes(operator.output, last), options=options
-    )
-    if "amount" not in options:
-        layer.weights = {"amounts": pads}
-        layer.refusal = operator.problem("its amount follows the input's size", FIX_THE_SIZE)
-    elif not np.isfinite(options.get("value", 0)):
-        layer.refusal = operator.problem("a spec pads with finite values only")
-    draft.bind(operator, layer, last)

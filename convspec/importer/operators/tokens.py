@@ -11,8 +11,9 @@ import numpy as np
 from onnx import helper
 
 from convspec.importer.draft import Draft
-from convspec.importer.layer import Layer
-from convspec.importer.source import Operator
+from convspec.importer.draft_layer import DraftLayer
+from convspec.importer.layout import Layout
+from convspec.importer.model import Operator
 
 ARITHMETIC: dict[str, Callable[..., Any]] = {
     "Add": np.add,
@@ -25,8 +26,8 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
 }
 
 
-def start(draft: Draft, name: str, layer: Layer) -> None:
-    tables = (tensor.dims for tensor in draft.source.stored.values())
+def start(draft: Draft, name: str, layer: DraftLayer) -> None:
+    tables = (tensor.dims for tensor in draft.model.stored.values())
     draft.tokens[name] = layer, np.arange(max((dims[0] for dims in tables if dims), default=0))
 
 
@@ -50,10 +51,6 @@ def translate(draft: Draft, operator: Operator) -> None:
     draft.tokens[operator.output] = layers.pop(), result
 
 
-def elsewhere(draft: Draft, operator: Operator) -> None:
-    raise operator.refuse("a spec has no such layer")
-
-
 def _embedding(draft: Draft, operator: Operator) -> None:
     table = draft.constant(operator, 0)
     source, tokens = draft.tokens[operator.inputs[1]]
@@ -62,12 +59,13 @@ def _embedding(draft: Draft, operator: Operator) -> None:
     shapes = draft.shapes(operator.inputs[1])
     if shapes != source.shapes or (tokens != np.arange(len(tokens)))[: len(table)].any():
         raise operator.refuse("its tokens are not the input's own")
+    layout = Layout.last(len(shapes[0]) + 1)
     layer = draft.add(
         "embedding",
         operator,
         [source],
-        draft.shapes(operator.output, last=True),
+        draft.shapes(operator.output, layout),
         options={"tokens": table.shape[0], "channels": table.shape[1]},
         weights={"weight": table},
     )
-    draft.bind(operator, layer, last=True)
+    draft.bind(operator, layer, layout)

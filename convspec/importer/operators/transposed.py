@@ -6,11 +6,11 @@ import numpy as np
 
 from convspec.arithmetic.window import Window, one_or_each
 from convspec.importer.draft import Draft
-from convspec.importer.layer import Layer, amounts, as_pairs
-from convspec.importer.operators.planes import Plane
+from convspec.importer.draft_layer import DraftLayer, amounts, as_pairs
+from convspec.importer.layout import Shape
+from convspec.importer.model import Operator
+from convspec.importer.operators.spatial_input import SpatialInput
 from convspec.importer.operators.windowed import Pairs, add_filters, bare_windows, sliding
-from convspec.importer.probing import Shape
-from convspec.importer.source import Operator
 
 
 def conv_transpose(draft: Draft, operator: Operator) -> None:
@@ -26,13 +26,15 @@ def conv_transpose(draft: Draft, operator: Operator) -> None:
     )
 
 
-def cropped_more(draft: Draft, layer: Layer, cuts: Pairs, shapes: list[Shape]) -> Layer:
+def cropped_more(draft: Draft, layer: DraftLayer, cuts: Pairs, shapes: list[Shape]) -> DraftLayer:
     bare, pairs = _crops_of(layer)
     options = _options(bare, np.add(pairs, cuts).tolist())
     return draft.copy(layer, shapes, _uncropped(layer) | options)
 
 
-def cut_like(draft: Draft, layer: Layer, like: Layer, shapes: list[Shape]) -> Layer | None:
+def cut_like(
+    draft: Draft, layer: DraftLayer, like: DraftLayer, shapes: list[Shape]
+) -> DraftLayer | None:
     """The longest result of a transposed convolution, cut to the size of another tensor."""
     bare, pairs = _crops_of(layer)
     pads = np.add(pairs, [(0, window.largest_output_padding) for window in bare])
@@ -44,11 +46,11 @@ def cut_like(draft: Draft, layer: Layer, like: Layer, shapes: list[Shape]) -> La
     return copy
 
 
-def _uncropped(layer: Layer) -> dict[str, Any]:
+def _uncropped(layer: DraftLayer) -> dict[str, Any]:
     return {key: each for key, each in layer.options.items() if key != "output_padding"}
 
 
-def _crops_of(layer: Layer) -> tuple[list[Window], Pairs]:
+def _crops_of(layer: DraftLayer) -> tuple[list[Window], Pairs]:
     bare, padding = bare_windows(layer), layer.options["padding"]
     if padding == "same_upper":
         return bare, [window.cropped(padding).padding for window in bare]
@@ -57,7 +59,7 @@ def _crops_of(layer: Layer) -> tuple[list[Window], Pairs]:
     return bare, pairs.tolist()
 
 
-def _crops(operator: Operator, site: Plane, bare: list[Window], rank: int) -> Pairs:
+def _crops(operator: Operator, site: SpatialInput, bare: list[Window], rank: int) -> Pairs:
     """What is cropped from each end. Output padding is a negative crop."""
     attributes = operator.attributes
     rule = attributes.get("auto_pad", "NOTSET")

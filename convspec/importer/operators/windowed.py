@@ -7,10 +7,10 @@ import numpy as np
 
 from convspec.arithmetic.window import PaddingWord, Window, one_or_each
 from convspec.importer.draft import Draft
-from convspec.importer.layer import FIX_THE_SIZE, Layer, amounts, as_pairs
-from convspec.importer.operators.planes import Plane, plane
-from convspec.importer.probing import Shape
-from convspec.importer.source import Operator
+from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, amounts, as_pairs
+from convspec.importer.layout import Shape
+from convspec.importer.model import Operator
+from convspec.importer.operators.spatial_input import SpatialInput, spatial_input
 from convspec.support.arrays import Array
 
 Pairs = Sequence[tuple[int, int]]
@@ -72,7 +72,9 @@ def pool(draft: Draft, operator: Operator) -> None:
     raise operator.refuse("no pool of a spec has its padding")
 
 
-def less_padded(draft: Draft, layer: Layer, cuts: Pairs, shapes: list[Shape]) -> Layer | None:
+def less_padded(
+    draft: Draft, layer: DraftLayer, cuts: Pairs, shapes: list[Shape]
+) -> DraftLayer | None:
     """A convolution whose result is cropped, as in a causal one, is one with less padding."""
     padding = layer.options.get("padding")
     if layer.kind != "conv" or layer.options["stride"] != 1 or isinstance(padding, str):
@@ -86,7 +88,7 @@ def less_padded(draft: Draft, layer: Layer, cuts: Pairs, shapes: list[Shape]) ->
     return None
 
 
-def bare_windows(layer: Layer) -> list[Window]:
+def bare_windows(layer: DraftLayer) -> list[Window]:
     """A convolution's windows, without their padding."""
     keys = ("kernel", "stride", "dilation")
     axes = zip(
@@ -95,17 +97,19 @@ def bare_windows(layer: Layer) -> list[Window]:
     return [Window(*axis) for axis in axes]
 
 
-def sliding(draft: Draft, operator: Operator, kernel: Sequence[int]) -> tuple[Plane, list[Window]]:
+def sliding(
+    draft: Draft, operator: Operator, kernel: Sequence[int]
+) -> tuple[SpatialInput, list[Window]]:
     ones = [1] * len(kernel)
     strides, dilations = (operator.attributes.get(key, ones) for key in ("strides", "dilations"))
-    site = plane(draft, operator, lambda axis: kernel[axis] == 1)
+    site = spatial_input(draft, operator, lambda axis: kernel[axis] == 1)
     return site, site.kept([Window(*axis) for axis in zip(kernel, strides, dilations, strict=True)])
 
 
 def add_filters(
     draft: Draft,
     operator: Operator,
-    site: Plane,
+    site: SpatialInput,
     bare: list[Window],
     weight: Array,
     padding: dict[str, Any],
@@ -125,7 +129,7 @@ def add_filters(
     draft.bind(operator, layer)
 
 
-def _pads(operator: Operator, site: Plane, bare: list[Window]) -> Array:
+def _pads(operator: Operator, site: SpatialInput, bare: list[Window]) -> Array:
     """The operator's own padding, by probe, axis and side."""
     rule = operator.attributes.get("auto_pad", "NOTSET")
     if rule.startswith("SAME"):
@@ -135,13 +139,13 @@ def _pads(operator: Operator, site: Plane, bare: list[Window]) -> Array:
     return np.array([site.kept(written.tolist())] * len(site.shapes))
 
 
-def _pads_of(pad: Layer) -> Array:
+def _pads_of(pad: DraftLayer) -> Array:
     if "amount" in pad.options:
         return as_pairs(pad.options["amount"], pad.rank)
     return pad.weights["amounts"]
 
 
-def _declared(windows: list[Window], source: Layer) -> Array:
+def _declared(windows: list[Window], source: DraftLayer) -> Array:
     return np.array(
         [
             [w.at(size).padding for w, size in zip(windows, sizes, strict=True)]
@@ -205,7 +209,7 @@ def _pool_options(bare: list[Window], chosen: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _agree(windows: list[Window], source: Layer, pads: Array, shapes: list[Shape]) -> bool:
+def _agree(windows: list[Window], source: DraftLayer, pads: Array, shapes: list[Shape]) -> bool:
     """Windows are the same if they start at the same cell and are as many."""
     outputs = tuple(tuple(map(Window.output, windows, sizes)) for sizes in source.sizes)
     same_start = np.array_equal(_declared(windows, source)[..., 0], pads[..., 0])
@@ -213,7 +217,7 @@ def _agree(windows: list[Window], source: Layer, pads: Array, shapes: list[Shape
 
 
 def _divisors(
-    bare: list[Window], source: Layer, pads: Array, counted: Array, shapes: list[Shape]
+    bare: list[Window], source: DraftLayer, pads: Array, counted: Array, shapes: list[Shape]
 ) -> list[list[int]]:
     """How many cells each average is over, when this much of the padding is counted."""
     divisors = []

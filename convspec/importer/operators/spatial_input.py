@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from convspec.importer import layouts
+from convspec.importer import arranging
 from convspec.importer.draft import Draft
-from convspec.importer.layer import Layer
-from convspec.importer.probing import Shape
-from convspec.importer.source import Operator
+from convspec.importer.draft_layer import DraftLayer
+from convspec.importer.layout import Shape
+from convspec.importer.model import Operator
 
 _Value = TypeVar("_Value")
 
 
-class Plane(NamedTuple):
+class SpatialInput(NamedTuple):
     """`axes` are the operator's spatial axes that `source` has, and `shapes` the result's."""
 
-    source: Layer
+    source: DraftLayer
     axes: list[int]
     shapes: list[Shape]
 
@@ -23,7 +23,7 @@ class Plane(NamedTuple):
         return [values[axis] for axis in self.axes]
 
 
-def plane(draft: Draft, operator: Operator, is_idle: Callable[[int], bool]) -> Plane:
+def spatial_input(draft: Draft, operator: Operator, is_idle: Callable[[int], bool]) -> SpatialInput:
     """Exporters run a 1-D layer as a 2-D one that is idle on an added axis, which is dropped."""
     view, shapes = draft.view(operator), draft.shapes(operator.output)
     rank = len(shapes[0]) - 2
@@ -33,7 +33,9 @@ def plane(draft: Draft, operator: Operator, is_idle: Callable[[int], bool]) -> P
         unit = all(each.shape[axis + 2] == 1 for each in view.places)
         if unit and all(shape[axis + 2] == 1 for shape in shapes) and is_idle(axis):
             squeezed = [each.squeeze(axis + 2) for each in view.places]
-            if layouts.same(squeezed, draft.places(view.layer.shapes)):
+            if arranging.same(squeezed, draft.places(view.layer.shapes)):
                 axes = [each for each in range(rank) if each != axis]
-                return Plane(view.layer, axes, [(*s[: axis + 2], *s[axis + 3 :]) for s in shapes])
-    return Plane(layouts.settle(draft, operator.inputs[0], False), [*range(rank)], shapes)
+                return SpatialInput(
+                    view.layer, axes, [(*s[: axis + 2], *s[axis + 3 :]) for s in shapes]
+                )
+    return SpatialInput(arranging.channels_first(draft, view), [*range(rank)], shapes)

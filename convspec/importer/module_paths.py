@@ -1,7 +1,7 @@
 """The module that each node came from, as far as its exporter recorded it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import onnx
 
@@ -17,16 +17,26 @@ _INSIDE_A_LAYER = re.compile(
 )
 
 
-def module_paths(producer: str, nodes: Sequence[onnx.NodeProto]) -> list[ModulePath]:
-    """A path is empty where nothing is known."""
+def module_paths(
+    producer: str, nodes: Sequence[onnx.NodeProto], parameters: Mapping[str, str]
+) -> list[ModulePath]:
+    """A path is empty where nothing is known. `parameters` maps tensors to the module's parameters
+    that they hold."""
     read = {"convspec": _ours, "pytorch": _pytorch, "tf2onnx": _tensorflow}.get(producer, _other)
-    paths = [[identifier(part) for part in read(node) if part] for node in nodes]
-    return [tuple(path[:_DEEPEST]) for path in paths]
+    paths = [_of_parameter(node, parameters) or read(node) for node in nodes]
+    return [tuple([identifier(part) for part in path if part][:_DEEPEST]) for path in paths]
+
+
+def _of_parameter(node: onnx.NodeProto, parameters: Mapping[str, str]) -> list[str]:
+    for name in node.input:
+        if name in parameters:
+            return re.sub(r"(^|\.)(weight|bias)$", "", parameters[name]).split(".")
+    return []
 
 
 def identifier(text: str) -> str:
     """The text as a name that needs no quotes in a spec."""
-    word = re.sub(r"\W+", "_", text[: limits.NAME_LENGTH // 2])
+    word = re.sub(r"[^\w-]+|^-", "_", text[: limits.NAME_LENGTH // 2])
     return f"{word}_" if word.lower() in ("", "input", "previous", "null") else word
 
 

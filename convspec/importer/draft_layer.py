@@ -2,39 +2,41 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from convspec.diagnostics import Diagnostic
-from convspec.importer.probing import Shape
-from convspec.importer.source import Operator
+from convspec.importer.layout import Layout, Shape
+from convspec.importer.model import BlockerError, Operator
 from convspec.language.fields import Amounts
 from convspec.support.arrays import Array
 
 FIX_THE_SIZE = "import it at one size, as in `--input 3x224x224`"
 WEIGHTED = ("conv", "conv_transpose", "linear")
-JOINS = ("add", "sub", "mul", "concat")
+NORMS = ("batch_norm", "group_norm", "instance_norm", "layer_norm")
+JOINS = ("add", "sub", "mul", "div", "maximum", "minimum", "concat", "matmul")
 
 
 @dataclass(eq=False, repr=False)
-class Layer:
+class DraftLayer:
     """`shapes` has the result's shape at each probe: batch, channels, then the spatial axes.
 
-    A layer with a `refusal` cannot be written. It is made all the same, since it may turn out to
+    A layer with a `blocker` cannot be written. It is made all the same, since it may turn out to
     be a step of a function that can. `formula` computes it on an array of positions by channels.
+    `learned` is set if its numbers are known to be a module's parameters.
     """
 
     kind: str
     operator: Operator
-    sources: list["Layer"]
+    sources: list["DraftLayer"]
     shapes: list[Shape]
     options: dict[str, Any] = field(default_factory=dict)
     weights: dict[str, Array] = field(default_factory=dict)
-    like: "Layer | None" = None
-    share: "Layer | None" = None
+    like: "DraftLayer | None" = None
+    share: "DraftLayer | None" = None
     formula: Callable[..., Any] | None = None
-    refusal: Diagnostic | None = None
+    blocker: BlockerError | None = None
+    learned: bool = False
     position: int = 0
 
     @property
@@ -51,18 +53,35 @@ class Layer:
         return tuple(shape[2:] for shape in self.shapes)
 
 
-class View(NamedTuple):
-    """At each probe, the ONNX tensor with each value replaced by its place in `layer`'s result.
+@dataclass(eq=False, repr=False)
+class View:
+    """An ONNX tensor, in terms of a layer. `places` is the tensor at each probe, with each value
+    replaced by its index in the layer's flattened result.
 
     Reshapes and transposes act on the places and add no layer, so they need no patterns.
+    `operator` is the last that did.
     """
 
-    layer: Layer
+    layer: DraftLayer
     places: list[Array]
-    mover: Operator
+    operator: Operator
+    #: The layers that give this tensor in each layout asked for so far, or None where none does.
+    arranged: dict[Layout, DraftLayer | None] = field(default_factory=dict)
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [each.shape for each in self.places]
+
+    @property
+    def ndim(self) -> int:
+        return self.places[0].ndim
+
+    def on(self, layer: DraftLayer) -> "View":
+        """The same places in another layer of the same shape."""
+        return View(layer, self.places, self.operator)
 
 
-def needed(layers: Iterable[Layer], outputs: Iterable[Layer]) -> list[Layer]:
+def needed(layers: Iterable[DraftLayer], outputs: Iterable[DraftLayer]) -> list[DraftLayer]:
     """The inputs, and the layers that an output depends on, in their order."""
     wanted, kept = set(outputs), []
     for layer in reversed(list(layers)):

@@ -1,0 +1,101 @@
+"""The args of a block: the options that differ between its uses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from convspec.importer.outline import Entry
+
+#: The options that count channels, or may. Those that grow in step are multiples of one arg.
+_WIDTHS = ("channels", "features", "shape")
+_LARGEST_TERM = 16
+
+
+@dataclass(frozen=True)
+class Multiple:
+    """An arg's value, times a factor."""
+
+    arg: str
+    factor: Fraction
+
+    def __str__(self) -> str:
+        times = f" * {self.factor.numerator}" if self.factor.numerator != 1 else ""
+        over = f" // {self.factor.denominator}" if self.factor.denominator != 1 else ""
+        return f"${self.arg}{times}{over}"
+
+
+class User(NamedTuple):
+    """An option, or with `place` one number in its list, that is `factor` times an arg."""
+
+    entry: Entry
+    key: str
+    place: int | None = None
+    factor: Fraction = Fraction(1)
+
+    def read(self, arg: str) -> None:
+        value: Any = Multiple(arg, self.factor)
+        if self.place is not None:
+            written = self.entry.options[self.key]
+            value = [*written[: self.place], value, *written[self.place + 1 :]]
+        self.entry.options[self.key] = value
+
+
+class Argument(NamedTuple):
+    """`values` has one for each use of the block."""
+
+    key: str
+    values: list[Any]
+    users: list[User]
+
+
+def arguments_of(copies: list[Entry]) -> list[Argument]:
+    """Options that always differ alike are one arg."""
+    found: list[Argument] = []
+    for user, values in _differences(copies):
+        key = "channels" if user.key in _WIDTHS else user.key
+        for index, other in enumerate(found):
+            if other.key != key:
+                continue
+            ratio = Fraction(1) if values == other.values else None
+            if key == "channels":
+                ratio = ratio or _ratio(values, other.values)
+            if ratio and ratio < 1:
+                # The arg is the narrowest of them, so that the others are whole multiples.
+                users = [each._replace(factor=each.factor / ratio) for each in other.users]
+                found[index] = Argument(key, values, [user, *users])
+            elif ratio:
+                other.users.append(user._replace(factor=ratio))
+            if ratio:
+                break
+        else:
+            found.append(Argument(key, values, [user]))
+    return found
+
+
+def _differences(copies: list[Entry]) -> Iterator[tuple[User, list[Any]]]:
+    """A value that reads an outer block's arg must be passed in too."""
+    for first, *others in zip(*([*each.walk()][1:] for each in copies), strict=True):
+        for key, value in first.options.items():
+            values = [value, *(other.options[key] for other in others)]
+            columns = [(User(first, key), values)]
+            if key in _WIDTHS and all(isinstance(x, list) and len(x) == len(value) for x in values):
+                by_index = enumerate(zip(*values, strict=True))
+                columns = [(User(first, key, index), [*each]) for index, each in by_index]
+            for user, column in columns:
+                if isinstance(column[0], Multiple) or any(x != column[0] for x in column):
+                    yield user, column
+
+
+def _ratio(values: list[Any], others: list[Any]) -> Fraction | None:
+    """The simple ratio that the two have at every use, if any."""
+    ratios = set()
+    for one, other in zip(values, others, strict=True):
+        if isinstance(one, Multiple) and isinstance(other, Multiple) and one.arg == other.arg:
+            ratios.add(one.factor / other.factor)
+        elif isinstance(one, int) and isinstance(other, int) and min(one, other) > 0:
+            ratios.add(Fraction(one, other))
+        else:
+            return None
+    ratio = ratios.pop()
+    return None if ratios or max(ratio.numerator, ratio.denominator) > _LARGEST_TERM else ratio

@@ -1,0 +1,142 @@
+"""Arithmetic on the values at one place in several tensors."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from convspec.importer import arranging, choosing
+from convspec.importer.draft import Draft
+from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View
+from convspec.importer.layout import Shape
+from convspec.importer.model import Operator
+from convspec.importer.operators import elementwise, operands
+from convspec.importer.operators.composites import recognised
+from convspec.support.arrays import Array
+
+#: The kind of layer that each operator is.
+KINDS = {
+    "Add": "add",
+    "Div": "div",
+    "Max": "maximum",
+    "Mean": "add",
+    "Min": "minimum",
+    "Mul": "mul",
+    "Pow": "",
+    "Sub": "sub",
+    "Sum": "add",
+}
+_FORMULAS: dict[str, Callable[[Any, Any], Any]] = {
+    "add": np.add,
+    "div": np.divide,
+    "maximum": np.maximum,
+    "minimum": np.minimum,
+    "mul": np.multiply,
+    "sub": np.subtract,
+}
+
+
+def arithmetic(draft: Draft, operator: Operator) -> None:
+    shapes = draft.shapes(operator.output)
+    given = _before_expanding(draft, operator, operands.operands(draft, operator))
+    views = operands.views_among(given)
+    stored = [each for each in given if not isinstance(each, View)]
+    keeps_size = views[0].places[0].size == np.prod(shapes[0])
+    if not stored and elementwise.laid_out_alike(views) and keeps_size:
+        joined = _joined(draft, operator, [view.layer for view in views], views[0].layer.shapes)
+        draft.bind_view(operator, views[0].on(joined))
+        return
+    by_constant = len(given) == 2 and bool(stored) and keeps_size
+    by_number = by_constant and stored[0].size == 1
+    if by_number and (layer := _with_constant(draft, operator, views[0].layer, stored[0])):
+        draft.bind_view(operator, views[0].on(layer))
+        return
+    rank = len(shapes[0])
+    along = [
+        axis % rank for each in stored for axis in range(-each.ndim, 0) if each.shape[axis] > 1
+    ]
+    roles = operands.broadcasting_roles(given, rank)
+    channels = along[0] if len(along) == 1 else None
+    layout = choosing.choose(draft, operator, views, roles, channels=channels)
+    if by_constant and layout.shape(stored[0].shape)[1] == stored[0].size:
+        source = arranging.need(draft, views[0], layout)
+        if layer := _with_constant(draft, operator, source, layout.arrange(stored[0])):
+            draft.bind(operator, layer, layout)
+            return
+    sources = operands.as_layers(draft, operator, given, layout)
+    shapes = draft.shapes(operator.output, layout)
+    draft.bind(operator, _joined(draft, operator, sources, shapes), layout)
+
+
+def join(
+    draft: Draft, operator: Operator, kind: str, sources: list[DraftLayer], shapes: list[Shape]
+) -> DraftLayer:
+    if len(sources) == 1:
+        return sources[0]
+    by_probe = zip(*(source.shapes for source in sources), strict=True)
+    if [np.broadcast_shapes(*each) for each in by_probe] != shapes:
+        raise operator.refuse("its constant follows the input's size", FIX_THE_SIZE)
+    layer = draft.add(kind, operator, sources, shapes)
+    if kind != "mul" and any(source.shapes != shapes for source in sources):
+        layer.options["broadcast"] = True
+    if all(source.kind != "constant" for source in sources):
+        layer.formula = lambda *values: reduce(_FORMULAS[kind], values)
+    return layer
+
+
+def _joined(
+    draft: Draft, operator: Operator, sources: list[DraftLayer], shapes: list[Shape]
+) -> DraftLayer:
+    if operator.type == "Pow":
+        raise operator.refuse("its exponent is not one fixed number")
+    layer = join(draft, operator, KINDS[operator.type], sources, shapes)
+    if operator.type == "Mean":
+        layer = elementwise.affine(draft, operator, layer, 1 / len(sources), 0)
+    return recognised(draft, layer)
+
+
+def _before_expanding(
+    draft: Draft, operator: Operator, given: list[operands.Operand]
+) -> list[operands.Operand]:
+    """An Expand is not needed if another operand has the result's whole shape."""
+    shapes = draft.shapes(operator.output)
+    unexpanded = [
+        draft.views[draft.expanded[name]] if name in draft.expanded else operand
+        for name, operand in zip(operator.inputs, given, strict=True)
+    ]
+    whole = any(view.shapes == shapes for view in operands.views_among(unexpanded))
+    return unexpanded if whole else given
+
+
+def _with_constant(
+    draft: Draft, operator: Operator, x: DraftLayer, array: Array
+) -> DraftLayer | None:
+    """The layer for a constant that is one number, or one for each channel, if there is one."""
+    values, constant_is_first = array.ravel().astype(float), operator.inputs[0] not in draft.views
+
+    def affine(scale: Any, shift: Any = 0, source: DraftLayer = x) -> DraftLayer:
+        return elementwise.affine(draft, operator, source, scale, shift)
+
+    match operator.type, constant_is_first:
+        case "Add" | "Sum", _:
+            layer = affine(1, values)
+        case "Sub", _:
+            layer = affine(-1, values) if constant_is_first else affine(1, -values)
+        case "Mul", _:
+            layer = affine(values)
+        case "Div", False if values.all():
+            layer = affine(1 / values)
+        case "Div", True:
+            layer = affine(values, source=elementwise.reciprocal(draft, operator, x))
+        case "Max", _ if values.size == 1:
+            layer = elementwise.clamp(draft, operator, x, values, None)
+        case "Min", _ if values.size == 1:
+            layer = elementwise.clamp(draft, operator, x, None, values)
+        case "Pow", False if values.size == 1:
+            layer = elementwise.power(draft, operator, x, values.item())
+        case "Pow", True if (values > 0).all():
+            layer = elementwise.function(draft, operator, affine(np.log(values)), "exp")
+        case _:
+            return None
+    return recognised(draft, layer)

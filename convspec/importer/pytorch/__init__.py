@@ -1,0 +1,1 @@
+"""Reading a PyTorch module. Only this package of the importer needs PyTorch."""

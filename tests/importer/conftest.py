@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def spec(tmp_path):
+    return tmp_path / "net.yaml"
