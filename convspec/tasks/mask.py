@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import IO, TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -228,17 +229,17 @@ class MeanIoU(Score):
         if len(wanted) == 2 and not wanted[1]:
             # Black and white masks, with no 1 in any of them: 255 is the foreground.
             wanted[1], both[1], given = marked.sum(), marked[1], given + marked
-        classes = [
-            {"class": index, "label": self._task.label(index), "iou": int(both[index]) / int(union)}
-            for index, union in enumerate(wanted + given - both)
-            if union
-        ]
-        if not classes:
+        unions = (wanted + given - both).tolist()
+        ious = {index: int(both[index]) / union for index, union in enumerate(unions) if union}
+        if not ious:
             raise error("bad-labels", f"every pixel of the masks is {VOID}, and so is left out")
         return {
-            "miou": float(np.mean([each["iou"] for each in classes])),
+            "miou": fmean(ious.values()),
             "pixel_accuracy": sum(both.tolist()) / sum(wanted.tolist()),
-            "classes": classes,
+            "classes": [
+                {"class": index, "label": self._task.label(index), "iou": iou}
+                for index, iou in ious.items()
+            ],
         }
 
     def lines(self) -> list[str]:

@@ -1,0 +1,144 @@
+"""Models that convspec did not write: only what their graphs show is taken as known."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from PIL import Image
+
+import convspec
+from tests.support import errors_of
+
+RED = Image.new("RGB", (8, 8), "red")
+POOLED = "g = GlobalAveragePool({}) y = Flatten(g)"
+
+
+@pytest.fixture
+def model(convspec_cli):
+    def save(signature, body, **stated):
+        text = f'<ir_version: 8, opset_import: ["" : 18]> g {signature} {{ {body} }}'
+        onnx.save(onnx.parser.parse_model(text), "m.onnx")
+        return convspec.open_model("m.onnx", **stated)
+
+    return save
+
+
+def test_a_plain_export_asks_how_it_is_fed(model, convspec_cli):
+    model("(float[N,3,8,8] x) => (float[N,3] y)", POOLED.format("x"))
+    RED.save("red.png")
+    status, _, err = convspec_cli("run", "m.onnx", "red.png", "red.png")
+    assert (status, err.count("error["), "--mean" in err, "--std" in err) == (1, 1, True, True)
+    out = convspec_cli("run", "m.onnx", "red.png", "--mean", "0.5,0.25,0", "--std", "0.25").out
+    assert "[ 2. -1.  0.]" in out
+    assert (
+        "[  0.   0. 255.]"
+        in convspec_cli("run", "m.onnx", "red.png", "--range", 255, "--order", "bgr").out
+    )
+    assert "2 values" in convspec_cli("run", "m.onnx", "red.png", "--mean", "0,0").err
+
+
+@pytest.mark.parametrize(
+    ("scaling", "red"),
+    [
+        ("k = Constant<value = float {255}>() s = Div(x, k)", 1),
+        ("k = Constant<value = float[3,1,1] {123, 117, 104}>() s = Sub(x, k)", 132),
+        ("k = Constant<value = float {0.5}>() d = Sub(x, k) s = Div(d, k)", 1),
+    ],
+)
+def test_a_graph_that_scales_its_input_shows_the_range(scaling, red, model):
+    session = model("(float[1,3,8,8] x) => (float[1,3] y)", f"{scaling} {POOLED.format('s')}")
+    assert session.predict(RED).values[0] == red
+
+
+@pytest.mark.parametrize(
+    ("signature", "body", "stated", "red"),
+    [
+        ("(float16[1,3,8,8] x) => (float16[1,3] y)", POOLED.format("x"), {"range": 1}, 1),
+        (
+            "(uint8[1,3,8,8] x) => (float[1,3] y)",
+            f"c = Cast<to = 1>(x) {POOLED.format('c')}",
+            {},
+            255,
+        ),
+        (
+            "(float[1,8,6,3] x) => (float[1,3] y)",
+            f"t = Transpose<perm = [0,3,1,2]>(x) {POOLED.format('t')}",
+            {"mean": [0.5, 0, 0]},
+            0.5,
+        ),
+    ],
+)
+def test_an_image_is_fed_in_the_models_type_and_layout(signature, body, stated, red, model):
+    assert model(signature, body, **stated).predict(RED).values.tolist() == [red, 0, 0]
+
+
+def test_a_channels_last_map_and_a_decided_one(model):
+    pixels = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8)
+    there_and_back = (
+        "t = Transpose<perm = [0,3,1,2]>(x) r = Relu(t) y = Transpose<perm = [0,2,3,1]>(r)"
+    )
+    session = model(
+        "(float[N,H,W,3] x) => (float[N,H,W,3] y)", there_and_back, range=1, task="image"
+    )
+    np.testing.assert_array_equal(session.predict(pixels), pixels)
+    session = model(
+        "(float[N,3,H,W] x) => (int64[N,H,W] y)", "y = ArgMax<axis = 1, keepdims = 0>(x)", range=1
+    )
+    np.testing.assert_array_equal(session.predict(pixels), pixels.argmax(2))
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"), [("Softmax", [0.999909, 4.54e-5]), ("Sigmoid", [0.999955, 0.5])]
+)
+def test_a_last_activation_is_not_applied_again(last, expected, model):
+    session = model("(float[N,3] x) => (float[N,3] y)", f"a = {last}(x) y = Identity(a)")
+    assert session.predict(np.float32([10, 0, 0])).probabilities[:2] == pytest.approx(
+        expected, 1e-3
+    )
+
+
+def test_scores_of_anchors_are_values(model):
+    body = "s = Constant<value = int64[3] {1, 48, 1}>() r = Reshape(x, s) y = Sigmoid(r)"
+    answer = model("(float[1,3,4,4] x) => (float[1,48,1] y)", body).predict(np.zeros((3, 4, 4)))
+    assert answer.values.shape == (48, 1)
+
+
+@pytest.mark.parametrize(
+    ("signature", "shape"),
+    [
+        ("(float[1,1,2,2] x) => (float[4] y)", [4]),
+        ("(float[N,1,2,2] x) => (float[A,B] y)", [-1, 2]),
+        ("(float[N,1,2,2] x) => (float[A] y)", [-1]),
+    ],
+)
+def test_an_output_with_no_batch_axis_is_given_whole(signature, shape, model, convspec_cli):
+    sizes = f"int64[{len(shape)}] {{{', '.join(map(str, shape))}}}"
+    model(signature, f"s = Constant<value = {sizes}>() y = Reshape(x, s)")
+    x = np.arange(12.0).reshape(3, 1, 2, 2)
+    np.save("x.npy", x)
+    assert convspec_cli("run", "m.onnx", "x.npy", "-o", "y.json").status == 0
+    values = [each["outputs"]["y"]["values"] for each in json.loads(Path("y.json").read_text())]
+    assert values == [each.reshape(shape).tolist() for each in x]
+
+
+def test_a_scalar_output(model, convspec_cli):
+    model("(float[1,2] x) => (float y)", "y = ReduceMax<keepdims = 0>(x)")
+    np.save("x.npy", [[1.0, 2], [4, 3]])
+    assert convspec_cli("run", "m.onnx", "x.npy", "-o", "y.npy").status == 0
+    assert np.load("y.npy").tolist() == [2, 4]
+
+
+def test_axes_with_no_name_are_unrelated(model):
+    session = model('(float[N,3,"?","?"] x) => (float[N,3,"?","?"] y)', "y = Relu(x)")
+    assert session(np.ones((3, 4, 8))).shape == (3, 4, 8)
+
+
+def test_a_model_that_normalises_is_not_normalised_twice(tmp_path):
+    spec = {"input": {"shape": [3, 8, 8], "mean": 0.5}, "layers": ["identity"]}
+    convspec.load(spec).compile(tmp_path / "m.onnx")
+    assert (
+        "its own mean" in errors_of(convspec.open_model, tmp_path / "m.onnx", mean=0.4)[0].message
+    )
+    assert convspec.open_model(tmp_path / "m.onnx", mean=0.5)(np.ones((3, 8, 8))).max() == 0.5
