@@ -14,6 +14,7 @@ from convspec.arithmetic.reach import Reading
 from convspec.arithmetic.window import Window
 from convspec.diagnostics.wording import quoted
 from convspec.graph import Graph, Node, ops
+from convspec.graph.space import Along
 
 _LONGEST_PERIOD = 2**12
 
@@ -123,9 +124,10 @@ def _cells_read(
     if isinstance(op, ops.Crop) and not op.size and step == 1:
         (source_low, source_high), (low, high) = source.intercepts, result.intercepts
         return Fraction(max((source_low - high) // 2, 0)), (source_high - low) / 2
-    if isinstance(op, ops.Resize) and not op.align_corners and op.mode != "cubic":
-        blends = op.mode == "linear"
-        return _bounds(reach.resampling(step, (step - 1) / 2 * blends, blends), node)
+    if isinstance(op, ops.Resize) and not op.align_corners:
+        # At sizes that are in proportion, which `_remainders` finds.
+        sizes, outputs = ((each,) * len(node.spatial) for each in step.as_integer_ratio())
+        return _bounds(op.space(Along(index, operand, [sizes], outputs)).reading, node)
     if isinstance(op, ops.Conv | ops.Pool) and (window := op.windows[index]).same_upper:
         if space.mirrors or getattr(op, "padding_mode", "") in ("reflect", "circular"):
             raise _InexactError(node)
@@ -133,13 +135,15 @@ def _cells_read(
         return Fraction(-((window.span - 1) // 2)), Fraction(window.span - 1 - least_before)
     if space.kind not in ("pointwise", "local"):
         raise _InexactError(node)
-    low, high = _bounds(space.reading or reach.sliding(Window(1)), node)
+    low, high = _bounds(space.reading, node)
     if space.mirrors and space.window:
         return min(low, high - 2 * space.window.after), max(high, low + 2 * space.window.before)
     return low, high
 
 
-def _bounds(reading: Reading, node: Node) -> tuple[Fraction, Fraction]:
+def _bounds(reading: Reading | None, node: Node) -> tuple[Fraction, Fraction]:
+    if reading is None:
+        return Fraction(0), Fraction(0)
     if reading.period > _LONGEST_PERIOD:
         raise _InexactError(node)
     ends = [

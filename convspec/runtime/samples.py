@@ -1,5 +1,6 @@
 """From what a user gives to samples that are fitted to a model, one at a time."""
 
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -24,6 +25,7 @@ from convspec.runtime.signature import Signature
 from convspec.support.arrays import Array
 from convspec.support.capacity import need_memory
 from convspec.tasks.base import Frame
+from convspec.weights.reading import to_numpy
 
 #: A path, a Pillow image or an array for each input, or else one .npz file or mapping for all.
 Given: TypeAlias = tuple[Any, ...]
@@ -58,13 +60,18 @@ def list_given(
 
 def flattened(data: Iterable[Any]) -> list[Any]:
     """A Python caller's arguments, each of which may be a list."""
-    items = [item for each in data for item in (each if _is_list(each) else [each])]
+    arguments = [to_numpy(each) for each in data]
+    items = [to_numpy(item) for each in arguments for item in (each if _is_list(each) else [each])]
+    for each in items:
+        if each is None or isinstance(each, bytes | io.IOBase):
+            help = "give a path, a Pillow image or an array; `PIL.Image.open` reads an open file"
+            raise error("bad-data", f"a {type(each).__name__} is not an input", help)
     return [Path(each) if isinstance(each, str | os.PathLike) else each for each in items]
 
 
 def _is_list(value: Any) -> bool:
     is_batch = isinstance(value, np.ndarray) and value.dtype == np.uint8 and value.ndim == 4
-    is_one = isinstance(value, str | Mapping) or hasattr(value, "shape")
+    is_one = isinstance(value, str | bytes | io.IOBase | Mapping) or hasattr(value, "shape")
     return is_batch or (isinstance(value, Iterable) and not is_one)
 
 
@@ -191,6 +198,9 @@ def _array_canvas(array: Any, port: Port) -> Canvas:
 
 def _image_sample(item: Any, name: str, signature: Signature, fit: Fit) -> Sample:
     port = signature.inputs[name]
+    if isinstance(item, np.ndarray) and item.ndim == 3 and item.shape[0] == port.channels and item.shape[2] > max(4, len(item)):
+        message = f"uint8 pixels have their channels last, and these are {shape_text(item.shape)}"
+        raise error("bad-data", message, "use `np.moveaxis(x, 0, -1)`")
     options, image = image_options(port), decode(item)
     placements = placements_of(image.size, port, signature, fit)
     size, note = shape_text(each.size for each in placements), None

@@ -2,6 +2,8 @@
 
 import copy
 import os
+import sys
+import traceback
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
     from convspec.runtime.engine import Provider
     from convspec.runtime.evaluating import Evaluation
     from convspec.runtime.results import Result
+
+
+_PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
 
 
 class Computes(Protocol):
@@ -182,7 +187,10 @@ class Session:
 
 
 def _warn(text: str) -> None:
-    warnings.warn(f"convspec: {text}", stacklevel=2)
+    """At the line of the user's program."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    level = next((at for at, file in enumerate(files, 1) if not file.startswith(_PACKAGE)), 1)
+    warnings.warn(f"convspec: {text}", stacklevel=level)
 
 
 def open_model(

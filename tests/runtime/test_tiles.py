@@ -190,7 +190,7 @@ def test_what_cannot_be_exact_is_blended_and_says_so(layers):
 
 def test_a_large_run_is_tiled_unasked_only_if_that_is_exact(convspec_cli, monkeypatch):
     monkeypatch.setattr(tile_plan, "_LARGE_RUN_BYTES", 2**18)
-    monkeypatch.setattr(tile_plan, "_TILE_BYTES", 2**18)
+    monkeypatch.setattr(tile_plan, "_TILE_BYTES", 2**19)
     Image.fromarray(RANDOM.integers(0, 256, (203, 151), np.uint8)).save("p.png")
     layers = "{conv: {channels: 3, kernel: 3, padding: same}}, pixel_unshuffle: 4, pixel_shuffle: 4"
     for extra, is_tiled in ((", instance_norm", False), ("", True)):

@@ -60,7 +60,7 @@ class _Spool:
 def write_arrays(results: Iterable[Result], file: IO[bytes], path: Path, note: Note) -> None:
     with ExitStack() as stack:
         spools: dict[str, _Spool] = {}
-        rows = 0
+        rows, has_gaps = 0, False
         for result in results:
             for name, output in result.outputs.items():
                 if name not in spools:
@@ -68,9 +68,10 @@ def write_arrays(results: Iterable[Result], file: IO[bytes], path: Path, note: N
                         stack.enter_context(tempfile.TemporaryFile(dir=path.parent)), output
                     )
                 spools[name].put(rows, output, result.name)
-            if result.problems:
-                note("a file that could not be used has a row of NaN")
+            has_gaps = has_gaps or bool(result.problems)
             rows += 1
+        if has_gaps:
+            note("a file that could not be used has a row of NaN")
         if path.suffix.lower() == ".npy":
             (spool,) = spools.values()
             spool.copy_to(file, rows)
