@@ -3,7 +3,11 @@
 name: deeplab_v3_plus
 include: {resnet: zoo:resnet50}
 vars: {classes: 21, width: 256, rates: [6, 12, 18]}
-input: {shape: [3, H=513, W=513], mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
+input:
+  shape: [3, H=513, W=513]
+  mean: [0.485, 0.456, 0.406]
+  std: [0.229, 0.224, 0.225]
+  image: {fit: pad}
 task: mask
 
 blocks:

@@ -3,7 +3,11 @@
 name: unet_resnet18
 include: {resnet: zoo:resnet18}
 vars: {classes: 2, widths: [256, 128, 64, 32, 16]}
-input: {shape: [3, H=256, W=256], mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
+input:
+  shape: [3, H=256, W=256]
+  mean: [0.485, 0.456, 0.406]
+  std: [0.229, 0.224, 0.225]
+  image: {fit: pad}
 task: mask
 
 blocks:

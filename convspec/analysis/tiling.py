@@ -8,10 +8,8 @@ from fractions import Fraction
 from math import ceil, lcm
 from typing import NamedTuple
 
-from convspec.arithmetic import reach
 from convspec.arithmetic.formula import Axis, Formula
 from convspec.arithmetic.reach import Reading
-from convspec.arithmetic.window import Window
 from convspec.diagnostics.wording import quoted
 from convspec.graph import Graph, Node, ops
 from convspec.graph.space import Along

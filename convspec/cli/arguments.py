@@ -138,6 +138,8 @@ ENDS = {
 
 def add_ends(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("from a file to an answer; these override a spec")
+    # Before Python 3.13, `--mean -1,-1,-1` would be read as two flags.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     for key, (metavar, help) in ENDS.items():
         action = "append" if key == "task" else "store"
         group.add_argument(f"--{key.replace('_', '-')}", action=action, metavar=metavar, help=help)

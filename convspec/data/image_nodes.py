@@ -63,6 +63,9 @@ def image_nodes(
 def _resized(emit: Emitter, x: str, axis: int, where: Placement, method: Interpolation) -> str:
     """Along one axis, cut to what lies within the input, and rounded to 8 bits, as in Pillow."""
     start, stop = (term(emit, edge) - where.offset for edge in (where.start, where.stop))
+    if method == "nearest":
+        cells = emit("Slice", _nearest(emit, where), start.name, stop.name)
+        return emit("Gather", x, cells, axis=axis)
     if method in _RESIZE:
         size = vector(emit, [where.scaled])
         x = emit("Resize", x, None, None, size, axes=(axis,), **_RESIZE[method])
@@ -70,9 +73,6 @@ def _resized(emit: Emitter, x: str, axis: int, where: Placement, method: Interpo
     else:
         cells = (stop - start).positions() + start
         step = term(emit, where.source).to("float32") / term(emit, where.scaled).to("float32")
-        if method == "nearest":
-            nearest = (cells * 2 + 1) * where.source // (term(emit, where.scaled) * 2)
-            return emit("Gather", x, nearest.name, axis=axis)
         weights = _lanczos(emit, (cells.to("float32") + 0.5) * step, where.source, step)
         x = (
             emit("MatMul", weights, x)
@@ -80,6 +80,14 @@ def _resized(emit: Emitter, x: str, axis: int, where: Placement, method: Interpo
             else emit("MatMul", x, emit.transpose(weights, 1, 0))
         )
     return emit("Clip", emit("Floor", emit("Add", x, 0.5)), 0.0, 255.0)
+
+
+def _nearest(emit: Emitter, where: Placement) -> str:
+    """The cell under each centre. Pillow adds up its steps, and that rounding settles the ties."""
+    scaled = term(emit, where.scaled)
+    step = term(emit, where.source).to("float64") / scaled.to("float64")
+    steps = (scaled.positions().at_most(1) + 1).to("float64") * (step / 2)
+    return emit.cast(emit("CumSum", steps.name, 0), "int64")
 
 
 def _lanczos(emit: Emitter, centres: Term, source: Term, step: Term) -> str:

@@ -198,7 +198,12 @@ def _array_canvas(array: Any, port: Port) -> Canvas:
 
 def _image_sample(item: Any, name: str, signature: Signature, fit: Fit) -> Sample:
     port = signature.inputs[name]
-    if isinstance(item, np.ndarray) and item.ndim == 3 and item.shape[0] == port.channels and item.shape[2] > max(4, len(item)):
+    if (
+        isinstance(item, np.ndarray)
+        and item.ndim == 3
+        and item.shape[0] == port.channels
+        and item.shape[2] > max(4, len(item))
+    ):
         message = f"uint8 pixels have their channels last, and these are {shape_text(item.shape)}"
         raise error("bad-data", message, "use `np.moveaxis(x, 0, -1)`")
     options, image = image_options(port), decode(item)

@@ -95,7 +95,17 @@ def tensor_back(emit: "Emitter", x: str, ways: Sequence[WayBack]) -> str:
 
     def resized(x: str, sizes: list[Length]) -> str:
         wanted = vector(emit, sizes)
-        return emit("Resize", x, None, None, wanted, axes=(2, 3), mode="linear", antialias=1)
+        return emit(
+            "Resize",
+            x,
+            None,
+            None,
+            wanted,
+            axes=(2, 3),
+            mode="linear",
+            antialias=1,
+            exclude_outside=1,
+        )
 
     if not all(way.takes_all for way in ways):
         x = resized(x, [way.enlarged for way in ways])

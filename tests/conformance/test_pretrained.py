@@ -11,7 +11,7 @@ from torchvision import transforms
 import convspec
 from tests.support import example, relative_error
 
-EGYPTIAN_CAT, TABBY, TIGER_CAT = 285, 281, 282
+CATS = {"Egyptian cat", "tabby", "tiger cat"}
 
 
 @pytest.fixture(scope="module")
@@ -48,11 +48,7 @@ def test_the_command_line_sees_a_cat(cat, convspec_cli):
     )
     status, out, err = convspec_cli("run", "m.onnx", cat, "--top", 3)
     assert (status, "resized and centre-cropped from 300×451 to 224×224" in err) == (0, True)
-    assert [int(line.split()[-1]) for line in out.splitlines()[1:]] == [
-        EGYPTIAN_CAT,
-        TABBY,
-        TIGER_CAT,
-    ]
+    assert {line.split("%  ")[1] for line in out.splitlines()[1:]} == CATS
 
 
 @pytest.mark.parametrize("form", ["Winograd 4×4", "Winograd 6×6 on rows"])

@@ -50,7 +50,8 @@ def test_the_rate_is_never_guessed(tmp_path):
 
 @pytest.mark.parametrize("length", ["L=64", "64"])
 def test_a_sound_comes_out_whole_at_the_networks_scale(length, convspec_cli):
-    spec = f"input: {{shape: [1, {length}], audio: {{rate: 8000}}}}\ntask: audio\nlayers: [upsample: 2]"
+    spec = f"input: {{shape: [1, {length}], audio: {{rate: 8000}}}}\n"
+    spec += "task: audio\nlayers: [upsample: 2]"
     Path("s.yaml").write_text(spec)
     soundfile.write("a.wav", tone(8000), 8000)
     convspec_cli("compile", "s.yaml", "-o", "m.onnx")

@@ -14,10 +14,11 @@ from tests.support import EXAMPLES, ROOT
 from tools import generate
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TESTED_APART = ("tutorial", "segmentation", "cluster")
 
 
 @pytest.mark.parametrize(
-    "page", [each for each in PAGES if each.stem != "tutorial"], ids=lambda each: each.name
+    "page", [each for each in PAGES if each.stem not in TESTED_APART], ids=lambda each: each.name
 )
 def test_a_page_runs(page, tmp_path):
     shutil.copytree(EXAMPLES, tmp_path / "examples")

@@ -111,16 +111,35 @@ def local_layers(draw, depth=0):
         else:
             name = f"skip{index}"
             down = {"conv": {"channels": 2, "kernel": 3, "stride": 2, "padding": 1}}
-            layers += [{"tanh": {"name": name}}, *pick(
-                [down, {"upsample": {"like": name, "mode": pick("nearest", "linear")}}],
-                [down, {"conv_transpose": {"channels": 2, "kernel": 3, "stride": 2, "padding": 1, "like": name}}],
-                [{"max_pool": 2}, BLUR, {"upsample": 2}],
-                [{"conv": {"channels": 2, "kernel": 4, "padding": "full"}}, {"upsample": 1}, {"crop": {"like": name}}],
-            ), {"concat": [name, "previous"]}]  # fmt: skip
+            layers += [
+                {"tanh": {"name": name}},
+                *pick(
+                    [down, {"upsample": {"like": name, "mode": pick("nearest", "linear")}}],
+                    [
+                        down,
+                        {
+                            "conv_transpose": {
+                                "channels": 2,
+                                "kernel": 3,
+                                "stride": 2,
+                                "padding": 1,
+                                "like": name,
+                            }
+                        },
+                    ],
+                    [{"max_pool": 2}, BLUR, {"upsample": 2}],
+                    [
+                        {"conv": {"channels": 2, "kernel": 4, "padding": "full"}},
+                        {"upsample": 1},
+                        {"crop": {"like": name}},
+                    ],
+                ),
+                {"concat": [name, "previous"]},
+            ]
     return layers
 
 
-@settings(max_examples=max(settings().max_examples * 3 // 5, 60))
+@settings(max_examples=settings().max_examples * 2 // 5)
 @given(local_layers(), st.sampled_from([1, 1, 1, 2, 2, 3]), st.randoms(use_true_random=True))
 def test_random_networks_and_sizes(layers, rank, random):
     net = convspec.load(

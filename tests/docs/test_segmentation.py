@@ -1,0 +1,16 @@
+"""Runs the segmentation tutorial's own blocks."""
+
+import re
+
+import numpy as np
+
+from tests.pictures.pages import run_page
+from tests.support import ROOT
+
+
+def test_the_segmenter_learns_and_masks_a_larger_picture(tmp_path):
+    page = run_page(ROOT / "docs/segmentation.md", tmp_path)
+    assert float(re.search(r"mean IoU: ([\d.]+)%", page["printed"]["eval"])[1]) > 95
+    assert page["tiled"].shape == (601, 850)
+    assert (page["tiled"] == np.asarray(page["truth"])).mean() > 0.98
+    assert (page["tiled"] != page["whole"].indices).sum() <= 2
