@@ -79,7 +79,9 @@ def with_both_ends(network: Model, signature: Signature, opset: int) -> tuple[Mo
     inner = {name: emit.new_name(f"network/{name}") for name in used & {"image", *names.values()}}
     inner[graph.input[0].name] = fed
 
-    frame = Frame(None, placements, image_options(port).order == "bgr")
+    frame = Frame(
+        None, placements, image_options(port).order == "bgr", is_letterboxed=fit == "letterbox"
+    )
     final, described, tasks = {}, [], {}
     for name, task in signature.outputs.items():
         tensor, dtype, shape = task.tail(emit, inner.get(name, name), frame)

@@ -218,7 +218,7 @@ def _image_sample(item: Any, name: str, signature: Signature, fit: Fit) -> Sampl
         note = f"{change} from {shape_text(image.size)} to {size}"
     if fit not in ("pad", "tile"):
         need_memory(8 * int(port.channels) * placements[0].size * placements[1].size, "resizing it")
-    frame = Frame(item, placements, options.order == "bgr")
+    frame = Frame(item, placements, options.order == "bgr", is_letterboxed=fit == "letterbox")
     return Sample(
         {name: image_canvas(image, port, fit, placements)}, frame, None, fit == "tile", note
     )

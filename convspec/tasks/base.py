@@ -55,6 +55,7 @@ class Frame(NamedTuple):
     placements: Sequence[Placement] = ()
     is_bgr: bool = False
     rate: int | None = None
+    is_letterboxed: bool = False
 
 
 class Answer(ABC):

@@ -10,6 +10,7 @@ from PIL import Image
 from convspec.analysis.tiling import Spacing
 from convspec.data.fitting import Length, Placement, greatest
 from convspec.support.arrays import Array
+from convspec.tasks.base import Frame
 
 if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter
@@ -26,16 +27,12 @@ class WayBack(NamedTuple):
     count: Length
     final: Length
     covered_from: Length
-
-    @property
-    def takes_all(self) -> bool:
-        """Known only where the sizes are."""
-        ends = (self.first, self.count, self.enlarged)
-        return all(isinstance(each, int) for each in ends) and ends[:2] == (0, self.enlarged)
+    #: Whether the middle step takes every cell of any image, so that one resize will do.
+    takes_all: bool
 
 
 def ways_back(
-    placements: Sequence[Placement],
+    frame: Frame,
     cells: Sequence[Length],
     spacing: Sequence[Spacing] | None,
     keep_scale: bool,
@@ -43,7 +40,7 @@ def ways_back(
     """To the source's own size, or with `keep_scale` to that times the network's scale. With no
     `spacing`, the map spans the input."""
     ways = []
-    for axis, (where, length) in enumerate(zip(placements, cells, strict=True)):
+    for axis, (where, length) in enumerate(zip(frame.placements, cells, strict=True)):
         stride, margin = spacing[axis] if spacing else (None, 0)
         # The answer has `up` cells for every `down` of the input.
         up, down = 1, 1
@@ -60,7 +57,9 @@ def ways_back(
         count, final = (
             greatest(_scaled(each, up, down), 1) for each in (where.stop - where.start, high - low)
         )
-        ways.append(WayBack(length, enlarged, first, count, final, low))
+        is_known = all(isinstance(each, int) for each in (first, count, enlarged))
+        takes_all = is_known and (first, count) == (0, enlarged) and not frame.is_letterboxed
+        ways.append(WayBack(length, enlarged, first, count, final, low, takes_all))
     return ways
 
 

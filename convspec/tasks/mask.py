@@ -110,7 +110,7 @@ class MaskTask(Task[MaskOptions]):
         if not frame or len(frame.placements) != 2 or output.ndim != 3:
             indices = self._indices(output)
         else:
-            ways = maps.ways_back(frame.placements, output.shape[1:], self.output.spacing, False)
+            ways = maps.ways_back(frame, output.shape[1:], self.output.spacing, False)
             if output.dtype.kind == "f" and maps.resamples(ways):
                 planes = (maps.plane_back(each.astype(np.float32), ways) for each in output)
                 indices = self._best_of(planes, len(output))
@@ -150,7 +150,7 @@ class MaskTask(Task[MaskOptions]):
         from convspec.backends.onnx.terms import sizes_of, vector
 
         ways = maps.ways_back(
-            frame.placements, sizes_of(emit, x, self.output.shape)[1:], self.output.spacing, False
+            frame, sizes_of(emit, x, self.output.shape)[1:], self.output.spacing, False
         )
         x = maps.tensor_back(emit, x, ways)
         if self.output.shape[0] == 1:

@@ -69,7 +69,7 @@ class PictureTask(Task[PictureOptions]):
             return Values(output)
         planes, note = list(self._pixels(output)), None
         if frame and len(frame.placements) == 2:
-            ways = maps.ways_back(frame.placements, output.shape[1:], self.output.spacing, True)
+            ways = maps.ways_back(frame, output.shape[1:], self.output.spacing, True)
             planes = [maps.plane_back(plane, ways) for plane in planes]
             note = maps.coverage_note(ways, frame.placements)
         if frame and frame.is_bgr:
@@ -86,9 +86,7 @@ class PictureTask(Task[PictureOptions]):
         from convspec.backends.onnx.terms import sizes_of
 
         (low, high), shape = self.range, self.output.shape
-        ways = maps.ways_back(
-            frame.placements, sizes_of(emit, x, shape)[1:], self.output.spacing, True
-        )
+        ways = maps.ways_back(frame, sizes_of(emit, x, shape)[1:], self.output.spacing, True)
         x = emit("Clip", emit("Mul", emit("Sub", x, low), 255 / (high - low)), 0.0, 255.0)
         x = emit.cast(emit("Round", maps.tensor_back(emit, x, ways)), "uint8")
         if frame.is_bgr and shape[0] == 3:
