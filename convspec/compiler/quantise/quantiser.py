@@ -110,7 +110,7 @@ def _calibrate(
     layers = layers_of(graph)
     if not any(layer.kind == "filter" and layer.node.macs for layer in layers):
         message = "this network has no convolution or linear layer that can run in int8"
-        raise error("int8-failed", message, "compile it without `--precision int8`")
+        raise error("cannot-quantise", message, "compile it without `--precision int8`")
     stepper = Stepper(graph, weights, layers)
     observer = Observer(stepper, options.threads)
     observer.watch_extremes(samples.overflow())
@@ -137,7 +137,7 @@ def _portable_plan(search: Search, tolerance: float) -> Plan:
     help = "raise `--tolerance`, calibrate on more samples, or compile without `--precision int8`"
     if any(task.basis == "shape" for task in search.signature.outputs.values()):
         help = f"state the `task`, so that answers are compared and not raw numbers; or {help}"
-    raise error("int8-failed", message, help)
+    raise error("cannot-quantise", message, help)
 
 
 def _probe_input(node: Node, arrays: Sequence[Array], batch: int) -> ProbeInput:

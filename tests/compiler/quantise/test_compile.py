@@ -105,7 +105,7 @@ def test_the_layers_that_do_the_harm_stay_in_float(tmp_path):
 def test_a_model_that_misses_the_tolerance_is_not_written(tmp_path):
     before = example("digits").compile(path := tmp_path / "m.onnx").files[0].read_bytes()
     (problem,) = errors_of(compiled, example("digits"), path, DIGITS[:12], tolerance=1e-12)
-    assert problem.code == "int8-failed"
+    assert problem.code == "cannot-quantise"
     assert "closest" in problem.message
     assert path.read_bytes() == before
 
