@@ -115,7 +115,8 @@ def test_boxes_equal_those_of_ultralytics(photos, tmp_path, monkeypatch):
     with torch.no_grad():
         peer.model.train()(torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2) / 255)
         for head in peer.model.model[-1].cv3:
-            head[-1].bias.fill_(-2.5)
+            head[-1].weight *= 10
+            head[-1].bias.fill_(-3.5)
     path = peer.export(format="onnx", imgsz=320, simplify=False)
     session = convspec.open_model(path, range=1, task={"boxes": {"threshold": 0.15}})
     predictor = ultralytics.YOLO(path, task="detect")
