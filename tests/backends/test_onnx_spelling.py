@@ -1,4 +1,4 @@
-"""Padding that some runtime would refuse or misread is spelt in another way."""
+"""What some runtime would refuse or misread is spelt in another way."""
 
 import onnx
 import onnxruntime
@@ -58,3 +58,10 @@ def test_onnxruntime_takes_the_pad_back_in(layer, kind, tmp_path):
     options.optimized_model_filepath = str(tmp_path / "optimised.onnx")
     onnxruntime.InferenceSession(tmp_path / "m.onnx", options)
     assert [node.op_type for node in onnx.load(tmp_path / "optimised.onnx").graph.node] == [kind]
+
+
+def test_a_hard_sigmoid_gate_does_not_look_like_a_hard_swish(tmp_path):
+    net = network([2, 5, 5], "global_avg_pool", "hard_sigmoid", {"mul": "input"})
+    net.compile(tmp_path / "m.onnx")
+    *_, gate, product = onnx.load(tmp_path / "m.onnx").graph.node
+    assert (gate.op_type, product.op_type) == ("Identity", "Mul")

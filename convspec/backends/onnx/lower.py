@@ -1,6 +1,5 @@
 """Each op as standard ONNX nodes."""
 
-from functools import reduce
 from typing import Any, assert_never
 
 import numpy as np
@@ -117,7 +116,7 @@ def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) ->
         case ops.Slice():
             return general.sliced(emit, x.name, op)
         case ops.Elementwise():
-            return reduce(lambda left, right: emit(op.definition.onnx, left, right), names)
+            return pointwise.elementwise(emit, names, op)
         case ops.Concat():
             return emit("Concat", *names, axis=op.axis + 1)
         case ops.MatMul():

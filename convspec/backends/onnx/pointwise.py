@@ -1,5 +1,6 @@
 """Activations and normalisations."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,14 @@ from convspec.graph import ops
 def activation(emit: Emitter, x: str, op: ops.Activation) -> str:
     nodes = op.definition.onnx
     return emit(nodes, x) if isinstance(nodes, str) else str(nodes(emit, x, *op.call_arguments))
+
+
+def elementwise(emit: Emitter, names: list[str], op: ops.Elementwise) -> str:
+    if op.operation == "mul":
+        # OpenCV takes any product with a HardSigmoid for a hard swish, whatever the other factor.
+        # Other runtimes drop the Identity when they load the model.
+        names = [emit("Identity", x) if emit.op_types.get(x) == "HardSigmoid" else x for x in names]
+    return reduce(lambda left, right: emit(op.definition.onnx, left, right), names)
 
 
 def group_norm(emit: Emitter, x: Tensor, op: ops.GroupNorm) -> str:
