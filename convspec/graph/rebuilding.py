@@ -28,22 +28,23 @@ def substitute(graph: Graph, replacements: Mapping[Node, Node]) -> Graph:
     nodes: list[Node] = []
 
     def rebuild(node: Node, stands_for: Node) -> Node:
-        if node not in rebuilt:
-            inputs = tuple([rebuild(each, each) for each in node.inputs])
-            if inputs == node.inputs and node is stands_for:
-                rebuilt[node] = node
-            else:
-                rebuilt[node] = replace(node, inputs=inputs, stands_for=stands_for.written)
-            nodes.append(rebuilt[node])
-        return rebuilt[node]
+        inputs = tuple([rebuilt.get(each) or rebuild(each, each) for each in node.inputs])
+        result = node
+        if inputs != node.inputs or node is not stands_for:
+            result = Node(node.op, inputs, node.dims, node.shape, node.scope, node.conditions)
+            result.stands_for = stands_for.written
+        rebuilt[node] = result
+        nodes.append(result)
+        return result
 
     for node in graph.live:
         replacement = replacements.get(node, node)
         assert replacement.shape == node.shape, f"{node.scope.path} would change its shape"
-        rebuilt[node] = rebuild(replacement, node)
+        rebuilt[node] = rebuilt.get(replacement) or rebuild(replacement, node)
     outputs = {name: rebuilt[node] for name, node in graph.outputs.items()}
-    whole = replace(graph, nodes=nodes, outputs=outputs)
-    return replace(whole, nodes=whole.live)
+    result = replace(graph, nodes=nodes, outputs=outputs)
+    result.nodes = result.live
+    return result
 
 
 def sole_reader(graph: Graph, node: Node) -> Node | None:

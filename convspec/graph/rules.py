@@ -53,7 +53,7 @@ def always_equal(left: Dims, right: Dims) -> bool:
         and all(
             one.formulas == other.formulas
             for one, other in zip(left, right, strict=True)
-            if one.dynamic or other.dynamic
+            if one is not other and (one.dynamic or other.dynamic)
         )
     )
 

@@ -31,7 +31,7 @@ def fold_backward(graph: Graph, weights: Weights) -> tuple[Graph, Weights]:
         for layer, (last, run) in runs.items()
         if layer not in declined
     }
-    return substitute(graph, folded), derived
+    return substitute(graph, folded), derived if folded else weights
 
 
 def _folded(layer: Node, run: list[Scaling], weights: DerivedWeights, key: Hashable) -> Node:

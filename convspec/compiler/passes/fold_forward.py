@@ -52,7 +52,7 @@ def fold_forward(graph: Graph, weights: Weights) -> tuple[Graph, Weights]:
         if takers[fold.last] == len(graph.readers[fold.last])
         and fold.last not in graph.outputs.values()
     }
-    return substitute(graph, folded), derived
+    return substitute(graph, folded), derived if folded else weights
 
 
 def _fold_for(graph: Graph, layer: Node, weights: Weights) -> _Fold | None:

@@ -93,7 +93,7 @@ def merge_branches(graph: Graph, weights: Weights) -> tuple[Graph, Weights]:
     for node, (branches, merges) in sums.items():
         if taken := [each for each in merges if not declined & {b.layer for b in each.branches}]:
             merged[node] = _shorter_sum(node, branches, taken, derived)
-    return substitute(graph, merged), derived
+    return substitute(graph, merged), derived if merged else weights
 
 
 def _is_sum(node: Node) -> bool:

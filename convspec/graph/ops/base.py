@@ -1,6 +1,6 @@
 """What every op must say about itself."""
 
-from abc import ABC, abstractmethod
+from abc import ABCMeta, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -19,8 +19,14 @@ Family: TypeAlias = Literal[
 ]  # fmt: skip
 
 
+class _Abstract(ABCMeta):
+    """Every stage matches on ops, and `ABCMeta`'s own `isinstance` is several times slower."""
+
+    __instancecheck__ = type.__instancecheck__
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class BaseOp(ABC):
+class BaseOp(metaclass=_Abstract):
     """A trait that could be wrong by default has no default. A class attribute may state it.
 
     Ops inherit their comparison and their text, since `dataclass` would compile three more methods
