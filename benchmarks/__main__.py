@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import convspec
-from benchmarks import editor, models, tools
+from benchmarks import editor, merging, models, tools
 from benchmarks.timing import THREADS
 
 TABLES = {
@@ -15,6 +15,7 @@ TABLES = {
     for each in (
         models.headline,
         models.zoo,
+        merging.merging,
         tools.tuning,
         tools.commands,
         tools.reference,

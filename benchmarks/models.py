@@ -25,7 +25,7 @@ for _ in range(3):
 """
 
 
-def _on_onnxruntime(path, feeds):
+def on_onnxruntime(path, feeds):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
     session = onnxruntime.InferenceSession(path, options)
@@ -51,7 +51,7 @@ def _measure(name, batch, folder, with_openvino):
         start = time.perf_counter()
         network.compile(paths[target], weights=weights, target=target, batch=batch, threads=THREADS)
     tuning_seconds = time.perf_counter() - start
-    calls = {key: _on_onnxruntime(path, feeds) for key, path in paths.items()}
+    calls = {key: on_onnxruntime(path, feeds) for key, path in paths.items()}
     error = max(map(difference, calls["cpu"](), calls["export"]()))
     if with_openvino:
         calls["openvino"] = _on_openvino(paths["export"], feeds)
