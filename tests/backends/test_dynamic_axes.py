@@ -11,6 +11,7 @@ import convspec
 from convspec.backends.onnx.emitter import OPSETS
 from tests.oracle import growing
 from tests.oracle.comparing import BackEnds, flat_spec
+from tests.oracle.layers import RejectedError
 from tests.support import errors_of
 
 UPPER, CEIL = {"padding": "same_upper"}, {"ceil_mode": True}
@@ -18,7 +19,7 @@ STRIDED = {"kernel": [4, 3], "stride": [3, 2]}
 DOWN = ("conv", {"channels": 4, "kernel": 3, "stride": [2, 3], "padding": 1})
 BACK = {"channels": 2, "kernel": 3, "stride": [2, 3], "like": "x"}
 #: Valid sizes are judged one axis at a time, and these may refuse a combination of them.
-MULTIPLY_AXES = {"reshape", "flatten", "instance_norm", "group_norm", "concat"}
+MULTIPLY_AXES = {"reshape", "flatten", "instance_norm", "group_norm"}
 CHAINS = {
     **{
         f"same_upper with {mode}": [
@@ -100,12 +101,16 @@ def test_a_random_network_is_right_at_other_sizes(spec, opset, random):
             if axis.dynamic
         }
         inputs = reference.sample(random.randint(1, 3), **sizes)
-        if not reference.works(**sizes):
+        try:
+            stable = reference.is_stable(inputs)
+        except RejectedError as refusal:
             assert MULTIPLY_AXES & {kind for layer in spec["layers"] for kind in layer}
-            assert errors_of(
-                back_ends.net.session(reference.weights or None, backend="numpy"), **inputs
-            )
-        elif reference.is_stable(inputs):
+            # A layer that feeds no output is never run.
+            if str(refusal).split(":")[0] in {node.scope.path for node in back_ends.net.graph.live}:
+                session = back_ends.net.session(reference.weights or None, backend="numpy")
+                assert errors_of(session, **inputs)
+            continue
+        if stable:
             back_ends.assert_match_pytorch(inputs)
 
 
