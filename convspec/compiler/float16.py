@@ -9,9 +9,10 @@ from collections import ChainMap
 
 import numpy as np
 
-from convspec.backends.arrays import Filtering, Scaling, filters_of, scale_and_shift
 from convspec.graph import Graph, Node, Parameter, ops
-from convspec.support.arrays import Array, Weights
+from convspec.graph.ops import Filtering, Scaling
+from convspec.support.arrays import Array, Weights, filters_of
+from convspec.weights.folding import scale_and_shift
 
 #: For the largest value of a tensor. Below this, its other values would lose their precision.
 _RANGE = (2**-10, 65504)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from convspec.arithmetic.window import one_or_each
-from convspec.backends.arrays import scaled_filters
 from convspec.importer.draft_layer import NORMS, WEIGHTED, DraftLayer, needed, short
 from convspec.language.kinds.base import FUNCTIONS
 from convspec.support.arrays import Array
+from convspec.weights.folding import scaled_filters
 
 #: Constants for up to this many channels are written in the spec, and the others are weights.
 _MOST_WRITTEN = 4

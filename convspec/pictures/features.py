@@ -11,7 +11,6 @@ from PIL import Image
 
 from convspec.analysis.calculator.formula import slides
 from convspec.analysis.memory import peak_activation_bytes
-from convspec.backends.arrays import array_of
 from convspec.backends.numpy import Interpreter
 from convspec.diagnostics.wording import count, shape_text
 from convspec.graph import Graph, Node
@@ -20,7 +19,7 @@ from convspec.pictures.captions import layer_name
 from convspec.pictures.markup import Markup, tag
 from convspec.runtime.samples import inputs_of
 from convspec.runtime.signature import Signature
-from convspec.support.arrays import Array, Weights
+from convspec.support.arrays import Array, Weights, array_of
 from convspec.support.capacity import need_memory
 
 MOST_FILTERS, MOST_CHANNELS = 64, 16

@@ -100,7 +100,7 @@ def written(axes: list[Slide]) -> dict[str, Any]:
 
 
 def _given(asked: Question) -> list[Window]:
-    """The windows of the options given, read by the real layer on an input that any will fit."""
+    """The windows that the options give, found on an input large enough for any kernel."""
     size = 2**12 if asked.kind == "conv_transpose" else 2**30
     trial = {"kernel": _ROOMY_KERNEL, "stride": 1, **asked.options}
     if "stride" not in asked.options and asked.kind == "conv_transpose":

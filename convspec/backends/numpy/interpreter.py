@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from convspec.arithmetic.size import Size
-from convspec.backends.arrays import array_of, per_channel
 from convspec.backends.numpy import pointwise, shaping, windowed
 from convspec.diagnostics import error
 from convspec.graph import FixedFilter, Graph, Node, Parameter, ops
 from convspec.graph.rules import Rules
-from convspec.support.arrays import Array, Weights
+from convspec.support.arrays import Array, Weights, array_of, per_channel
 
 
 class Interpreter:

@@ -4,12 +4,12 @@ from typing import Any, assert_never
 
 import numpy as np
 
-from convspec.backends.arrays import Filtering, filters_of, per_channel
 from convspec.backends.onnx import general, pointwise, shaping, windowed
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.terms import Tensor, vector
 from convspec.graph import Graph, Node, Parameter, ops
-from convspec.support.arrays import Weights
+from convspec.graph.ops import Filtering
+from convspec.support.arrays import Weights, filters_of, per_channel
 
 #: The names of a weight and a bias in the model.
 StoredFilters = tuple[str, str | None]

@@ -68,7 +68,8 @@ class Constructor:
         return self._arguments[key].name
 
     def _name_in_spec(self, value: Value, column: Column) -> str | None:
-        """Small whole numbers are too often equal by chance to go by."""
+        """The block's arg or input that always has this value. Whole numbers other than channels
+        are never matched, since they are often equal by chance."""
         if value.family != "channels" and all(isinstance(each, int) for each in column):
             return None
         for name in self._bodies[0].scope.options:

@@ -103,7 +103,7 @@ def _layers(scope: Scope) -> Counter[str]:
 def _camel_case(text: str) -> str:
     words = identifier(text, "block").split("_")
     name = identifier("".join(word[:1].upper() + word[1:] for word in words), "Block")
-    # A script with no capitals could give a class the name of an argument.
+    # In a writing system with no capitals, a class's name could equal an argument's.
     return name if name[0].isupper() else f"Block{name}"
 
 

@@ -122,7 +122,7 @@ class Forward:
         scope = statement.scope if statement.scope.output is node else node.scope
         passing = self.last_use[node] == index + 1 and node is statement.writes[0]
         beside = (each for each in self.reads[index + 1] if each is not node)
-        # Beside other named tensors, a layer's own name says more.
+        # Where other named tensors are read with it, the layer's name is clearer than `x`.
         stands_out = not scope.is_numbered and any(self.variables.get(x) != "x" for x in beside)
         name = self.running if passing and not stands_out else self.names.new(self._name_of(scope))
         self.variables[node] = name
@@ -136,6 +136,6 @@ class Forward:
 
 
 def _tuple(names: list[str]) -> str:
-    """A long one gets brackets, inside which it can be broken."""
+    """Names with commas, in brackets if they are long, so that the line can be broken."""
     text = ", ".join(names)
     return f"({text})" if len(names) > 1 and len(text) > 40 else text

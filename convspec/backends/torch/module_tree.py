@@ -15,7 +15,7 @@ from convspec.backends.torch.text import identifier
 from convspec.backends.torch.wiring import Wiring
 from convspec.graph import Graph, Node, Scope
 
-#: A list nested deeper becomes a class too, which keeps the lines short and Python's parser going.
+#: A list nested deeper becomes a class too, to keep lines short and within Python's limits.
 _DEEPEST_LIST = 4
 
 

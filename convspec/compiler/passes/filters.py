@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from convspec.arithmetic.window import Window
-from convspec.backends.arrays import Filtering
 from convspec.graph import Graph, Node, Parameter, ops
+from convspec.graph.ops import Filtering
 from convspec.support.arrays import Array
 from convspec.weights.derived import DerivedWeights
 

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from convspec.backends.arrays import Filtering, Scaling, array_of, scaled_filters
 from convspec.compiler.passes.filters import filters_key, with_filters, would_unshare
 from convspec.compiler.passes.scalings import combined, shifts
 from convspec.graph import Graph, Node, ops
+from convspec.graph.ops import Filtering, Scaling
 from convspec.graph.rebuilding import sole_reader, substitute
-from convspec.support.arrays import Array, Weights
+from convspec.support.arrays import Array, Weights, array_of
 from convspec.weights.derived import DerivedWeights
+from convspec.weights.folding import scaled_filters
 
 
 def fold_backward(graph: Graph, weights: Weights) -> tuple[Graph, Weights]:

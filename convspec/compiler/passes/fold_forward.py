@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convspec.backends.arrays import Scaling, array_of
 from convspec.compiler.passes.filters import (
     filters_key,
     groups_of,
@@ -20,8 +19,9 @@ from convspec.compiler.passes.filters import (
 )
 from convspec.compiler.passes.scalings import combined, scalings_into, shifts
 from convspec.graph import Graph, Node, ops
+from convspec.graph.ops import Scaling
 from convspec.graph.rebuilding import new_node, sole_reader, substitute
-from convspec.support.arrays import Array, Weights
+from convspec.support.arrays import Array, Weights, array_of
 from convspec.weights.derived import DerivedWeights
 
 #: Rounding grows with the shift, once that is subtracted from a sum and not from each value.

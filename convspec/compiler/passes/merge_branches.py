@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from convspec.arithmetic.window import PadMode, Window
-from convspec.backends.arrays import Scaling, array_of, scaled_filters
 from convspec.compiler.passes.filters import (
     explicit_windows,
     groups_of,
@@ -24,10 +23,12 @@ from convspec.compiler.passes.filters import (
 )
 from convspec.compiler.passes.scalings import combined, scalings_into, shifts
 from convspec.graph import Graph, Node, ops
+from convspec.graph.ops import Scaling
 from convspec.graph.rebuilding import new_node, sole_reader, substitute
 from convspec.graph.rules import always_equal
-from convspec.support.arrays import Array, Weights
+from convspec.support.arrays import Array, Weights, array_of
 from convspec.weights.derived import DerivedWeights
+from convspec.weights.folding import scaled_filters
 
 #: A branch is tried against only this many merges, so that a huge sum takes linear time.
 _MOST_TRIES = 16

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from convspec.backends.arrays import Scaling, scale_and_shift
 from convspec.graph import Graph, Node
+from convspec.graph.ops import Scaling
 from convspec.graph.rebuilding import sole_reader
 from convspec.support.arrays import Array, Weights
+from convspec.weights.folding import scale_and_shift
 
 
 def scalings_into(graph: Graph, node: Node) -> tuple[Node, tuple[Scaling, ...]]:

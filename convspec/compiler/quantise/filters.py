@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from convspec.arithmetic.window import Window
-from convspec.backends.arrays import Filtering, Scaling, filters_of, per_channel, scale_and_shift
 from convspec.compiler.quantise.layers import Layer, spare_channels
 from convspec.graph import Node, ops
-from convspec.support.arrays import Array, Weights
+from convspec.graph.ops import Filtering, Scaling
+from convspec.support.arrays import Array, Weights, filters_of, per_channel
+from convspec.weights.folding import scale_and_shift
 
 
 class Filters(NamedTuple):

@@ -14,12 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convspec.backends.arrays import per_channel
 from convspec.compiler.quantise.layers import Layer, channel_links
 from convspec.compiler.quantise.ranges import TOP, Range, range_of, range_of_pixels
 from convspec.compiler.quantise.statistics import Statistics
 from convspec.graph import Graph, Node
-from convspec.support.arrays import Array
+from convspec.support.arrays import Array, per_channel
 
 #: Of settling factors and scales against each other.
 _ROUNDS = 4

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convspec.backends.arrays import per_channel
 from convspec.compiler.quantise.calibration import Calibration
 from convspec.compiler.quantise.importance import output_weights
 from convspec.compiler.quantise.layers import Layer
 from convspec.compiler.quantise.samples import Arrays
 from convspec.compiler.quantise.stepper import Stepper, in_parallel
 from convspec.graph import Node
+from convspec.support.arrays import per_channel
 
 #: Of the samples that are probed, and of the work that they may take together.
 _FEWEST, _MOST, _MOST_MACS = 2, 16, 6e11

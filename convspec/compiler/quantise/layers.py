@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from convspec.backends.arrays import Scaling
 from convspec.graph import Graph, Node, ops
+from convspec.graph.ops import Scaling
 from convspec.graph.rebuilding import sole_reader
 from convspec.support.arrays import Array
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence, Set
 import numpy as np
 
 from convspec.arithmetic.window import PadMode
-from convspec.backends.arrays import per_channel
 from convspec.backends.onnx import shaping, windowed
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.lower import lower_node
@@ -22,7 +21,7 @@ from convspec.compiler.quantise.layers import Layer, function_of, spare_channels
 from convspec.compiler.quantise.ranges import TOP
 from convspec.compiler.quantise.rounding import Rounded, round_scaling
 from convspec.graph import Node, ops
-from convspec.support.arrays import Array
+from convspec.support.arrays import Array, per_channel
 
 _GATE = Grid(1 / TOP, 0, np.ones(1))
 #: Beyond ±6.5, the sigmoid rounds to the lowest or the highest code.

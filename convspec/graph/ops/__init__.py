@@ -32,6 +32,9 @@ from convspec.graph.ops.sources import Constant, Coordinates, Input
 from convspec.graph.ops.windowed import AdaptivePool, Conv, ConvTranspose, Pool
 
 Windowed: TypeAlias = Conv | ConvTranspose | Pool
+Filtering: TypeAlias = Conv | ConvTranspose | Linear
+#: The ops that scale and shift each channel, by amounts that are fixed at inference.
+Scaling: TypeAlias = Affine | BatchNorm | ChannelScale | Normalize
 Op: TypeAlias = (
     Activation | AdaptivePool | Affine | BatchNorm | ChannelScale | ChannelShuffle | Concat
     | Constant | Conv | ConvTranspose | Coordinates | Crop | Dropout | Elementwise | Embedding
@@ -43,7 +46,8 @@ Op: TypeAlias = (
 __all__ = [
     "FUNCTIONS", "OPERATIONS", "Activation", "AdaptivePool", "Affine", "BatchNorm", "ChannelScale",
     "ChannelShuffle", "Concat", "Constant", "Conv", "ConvTranspose", "Coordinates", "Crop",
-    "Dropout", "Elementwise", "Embedding", "Flatten", "GroupNorm", "Input", "LayerNorm", "Linear",
-    "LocalResponseNorm", "MatMul", "Normalize", "Op", "PRelu", "Pad", "Permute", "PixelShuffle",
-    "PixelUnshuffle", "Pool", "Reduce", "Reduction", "Reshape", "Resize", "Slice", "Windowed",
+    "Dropout", "Elementwise", "Embedding", "Filtering", "Flatten", "GroupNorm", "Input",
+    "LayerNorm", "Linear", "LocalResponseNorm", "MatMul", "Normalize", "Op", "PRelu", "Pad",
+    "Permute", "PixelShuffle", "PixelUnshuffle", "Pool", "Reduce", "Reduction", "Reshape", "Resize",
+    "Scaling", "Slice", "Windowed",
 ]  # fmt: skip

@@ -38,7 +38,7 @@ def check_word(
     stride: tuple[int, ...],
     dilation: tuple[int, ...],
 ) -> None:
-    """It needs no input, so it is reported even after a mistake in an earlier layer."""
+    """Refuses a padding word that is ambiguous for this window, even if the input is unknown."""
     if isinstance(word, Amounts):
         return
     rank = max(map(len, (kernel, stride, dilation)))

@@ -5,11 +5,11 @@ from itertools import repeat
 
 import numpy as np
 
-from convspec.backends.arrays import Scaling
 from convspec.backends.numpy import Interpreter
 from convspec.diagnostics import Diagnostic
 from convspec.diagnostics.wording import choices, quoted
 from convspec.graph import Graph, Node, ops
+from convspec.graph.ops import Scaling
 from convspec.runtime.verify.gaps import gaps, largest
 from convspec.runtime.verify.inner_tensors import InnerTensors
 from convspec.runtime.verify.rounding import MARGIN

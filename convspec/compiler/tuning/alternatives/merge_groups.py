@@ -10,11 +10,10 @@ from math import gcd, prod
 
 import numpy as np
 
-from convspec.backends.arrays import array_of
 from convspec.compiler.tuning.alternatives.alternative import Alternative
 from convspec.graph import Node, ops
 from convspec.graph.rebuilding import new_node
-from convspec.support.arrays import Array, Weights
+from convspec.support.arrays import Array, Weights, array_of
 from convspec.weights.derived import DerivedWeights
 
 #: Channels in a block, with AVX2 and with AVX-512.

@@ -16,12 +16,11 @@ from functools import cache
 import numpy as np
 
 from convspec.arithmetic.window import Window
-from convspec.backends.arrays import array_of
 from convspec.compiler.tuning.alternatives.alternative import Alternative
 from convspec.compiler.tuning.geometry import repeat_factors, tiles_its_output
 from convspec.graph import Node, Parameter, ops
 from convspec.graph.rebuilding import new_node
-from convspec.support.arrays import Array
+from convspec.support.arrays import Array, array_of
 from convspec.weights.derived import DerivedWeights
 
 

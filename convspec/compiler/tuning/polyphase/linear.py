@@ -6,13 +6,12 @@ It is bound by reading the weights, and the blocked kernel reads them faster tha
 from collections.abc import Iterator
 
 from convspec.arithmetic.formula import ceil_div
-from convspec.backends.arrays import filters_of
 from convspec.backends.onnx.emitter import Emitter
 from convspec.compiler.tuning.form import Form, Method, Request
 from convspec.compiler.tuning.polyphase.grid import Grid
 from convspec.compiler.tuning.work import Work
 from convspec.graph import Node, ops
-from convspec.support.arrays import Weights
+from convspec.support.arrays import Weights, filters_of
 
 _LEAST_WEIGHTS = 2**21
 #: A piece has about this many weights, and a multiple of this many outputs for threads to share.

@@ -1,25 +1,10 @@
-"""The arrays behind a graph's parameters."""
-
-from typing import Any
+"""A scaling as numbers, and filters with those numbers folded in."""
 
 import numpy as np
 
-from convspec.graph import FixedFilter, Parameter, ops
+from convspec.graph import Parameter, ops
+from convspec.graph.ops import Scaling
 from convspec.support.arrays import Array, Weights
-
-Filtering = ops.Conv | ops.ConvTranspose | ops.Linear
-#: The ops that scale and shift each channel, by amounts that are fixed at inference.
-Scaling = ops.Affine | ops.BatchNorm | ops.ChannelScale | ops.Normalize
-
-
-def array_of(tensor: Parameter | FixedFilter, weights: Weights) -> Array:
-    if isinstance(tensor, Parameter):
-        return weights[tensor.name]
-    return np.resize(np.array(tensor.values, np.float32), tensor.shape)
-
-
-def filters_of(op: Filtering, weights: Weights) -> tuple[Array, Array | None]:
-    return array_of(op.weight, weights), weights[op.bias.name] if op.bias else None
 
 
 def scale_and_shift(op: Scaling, weights: Weights) -> tuple[Array, Array]:
@@ -38,11 +23,6 @@ def scale_and_shift(op: Scaling, weights: Weights) -> tuple[Array, Array]:
         case ops.BatchNorm():
             scale = values(op.weight, 1) / np.sqrt(values(op.variance) + op.eps)
             return scale, values(op.bias) - values(op.mean) * scale
-
-
-def per_channel(values: Any, ndim: int) -> Array:
-    """Values shaped to broadcast over the channels of a batch that has `ndim` axes."""
-    return np.reshape(values, (-1,) + (1,) * (ndim - 2))
 
 
 def scaled_filters(weight: Array, scale: Array, transposed_groups: int | None = None) -> Array:
