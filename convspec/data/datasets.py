@@ -13,12 +13,12 @@ from convspec.data.labels import imagenet_classes
 from convspec.diagnostics import Source, Span, SpecError, error
 from convspec.diagnostics.wording import choices, did_you_mean, quoted
 from convspec.language.yaml_reader import read_text
+from convspec.support import limits
 
 _FILE_COLUMNS = ("file", "filename", "path", "filepath", "image")
 _CLASS_COLUMNS = ("class", "label", "index", "category")
 _TARGET_COLUMNS = ("target", "mask")
 _LAYOUT = "give a folder of class folders, or a CSV file with `file,class` or `file,target`"
-_MOST_BYTES = 2**28
 
 
 class Dataset(NamedTuple):
@@ -49,7 +49,7 @@ def read_dataset(path: Path, note: Callable[[str], None]) -> Dataset:
 
 
 def _read_table(path: Path) -> Dataset:
-    source = read_text(path, _MOST_BYTES)
+    source = read_text(path, limits.TABLE_BYTES)
     delimiter = max(",;\t", key="".join(source.lines[:20]).count)
     reader = csv.reader(io.StringIO(source.text, None), delimiter=delimiter, skipinitialspace=True)
     try:

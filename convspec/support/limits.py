@@ -1,6 +1,7 @@
 """What convspec refuses to go past. docs/limits.md explains each one."""
 
 FILE_BYTES = 4 * 2**20
+TABLE_BYTES = 2**28
 YAML_NESTING = 100
 YAML_VALUES = 300_000
 INCLUDES = 100
