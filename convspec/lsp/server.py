@@ -1,6 +1,8 @@
 """The protocol: which files are open, when they are checked, and which function answers what."""
 
 import asyncio
+import io
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -15,35 +17,40 @@ from convspec.lsp.definition import definition
 from convspec.lsp.fixes import quick_fixes
 from convspec.lsp.hints import hints
 from convspec.lsp.hover import hover
+from convspec.lsp.inbox import Inbox
 from convspec.lsp.problems import published
 from convspec.lsp.recognition import is_spec
 from convspec.lsp.symbols import outline
 
-#: Work waits this many seconds after an edit, so that of a burst only the last is checked.
+#: Work waits this many seconds after an edit, and until no message is left unread, so that of a
+#: burst only the last edit is checked.
 PAUSE = 0.005
 
 
 class Server(LanguageServer):
-    def __init__(self) -> None:
+    def __init__(self, inbox: Inbox) -> None:
         # Specs are short, and pygls applies a partial edit wrongly after a form feed or the like.
         super().__init__("convspec", __version__, types.TextDocumentSyncKind.Full)
         self._buffers: dict[str, Buffer] = {}
+        self._inbox = inbox
+        #: The version of each file that has changed since its diagnostics were sent.
+        self._unpublished: dict[str, int | None] = {}
         self._last_edit = 0.0
+        self._last_completion: types.CompletionParams | None = None
         #: A file that has once looked like a spec is one until it is closed, whatever is typed.
         self._specs: set[str] = set()
 
-    async def changed(self, uri: str) -> None:
-        document = self.workspace.get_text_document(uri)
-        version = document.version
-        buffer = Buffer(uri, document.path, document.source, document.position_codec)
-        self._buffers[uri], self._last_edit = buffer, time.monotonic()
-        await self._pause()
-        if self._buffers.get(uri) is buffer and self.spec(uri):
-            self._publish(uri, [published(buffer, each) for each in buffer.diagnostics], version)
+    async def changed(self, *uris: str) -> None:
+        for uri in uris:
+            file = self.workspace.get_text_document(uri)
+            self._buffers[uri] = Buffer(uri, file.path, file.source, file.position_codec)
+            self._unpublished[uri] = file.version
+        self._last_edit = time.monotonic()
+        await self._catch_up()
 
     async def saved(self, uri: str) -> None:
         """Any other open spec may include the file."""
-        await asyncio.gather(*map(self.changed, self._specs - {uri}))
+        await self.changed(*self._specs - {uri})
         workspace = self.client_capabilities.workspace
         if workspace and workspace.inlay_hint and workspace.inlay_hint.refresh_support:
             self.workspace_inlay_hint_refresh(None)
@@ -68,15 +75,31 @@ class Server(LanguageServer):
         """Requests wait for a burst to end, and are all answered from its last buffer."""
 
         async def handle(params: Any) -> Any:
-            await self._pause()
+            await self._catch_up()
             buffer = self.spec(params.text_document.uri)
             return buffer and respond(buffer, params)
 
         self.feature(method, options)(handle)
 
-    async def _pause(self) -> None:
-        while (left := self._last_edit + PAUSE - time.monotonic()) > 0:
-            await asyncio.sleep(left)
+    async def complete(self, params: types.CompletionParams) -> list[types.CompletionItem] | None:
+        """Editors filter one answer as the word grows, so it is for the text that they asked about.
+        Of several requests in a burst, only the last is worked on."""
+        uri = params.text_document.uri
+        buffer, self._last_completion = self._buffers.get(uri), params
+        await self._catch_up()
+        if buffer and params is self._last_completion and self.spec(uri):
+            return completion.completions(buffer, params.position)
+        return None
+
+    async def _catch_up(self) -> None:
+        while time.monotonic() < self._last_edit + PAUSE or not self._inbox.is_empty:
+            await asyncio.sleep(PAUSE / 5)
+        while self._unpublished:
+            uri, version = self._unpublished.popitem()
+            if buffer := self.spec(uri):
+                self._publish(
+                    uri, [published(buffer, each) for each in buffer.diagnostics], version
+                )
 
     def _publish(self, uri: str, diagnostics: list[types.Diagnostic], version: int | None) -> None:
         self.text_document_publish_diagnostics(
@@ -84,9 +107,16 @@ class Server(LanguageServer):
         )
 
 
-def create() -> Server:
-    server = Server()
+def serve() -> None:
+    """On standard input and output, until the client says to stop."""
+    inbox = Inbox(sys.stdin.fileno())
+    server = _with_features(Server(inbox))
+    # The server closes its output when it ends, so it gets a stream of its own.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        server.start_io(io.BufferedReader(inbox), output)
 
+
+def _with_features(server: Server) -> Server:
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     async def opened(params: types.DidOpenTextDocumentParams) -> None:
         await server.changed(params.text_document.uri)
@@ -103,11 +133,9 @@ def create() -> Server:
     def closed(params: types.DidCloseTextDocumentParams) -> None:
         server.closed(params.text_document.uri)
 
-    # Editors filter one answer as the word grows, so it must be for the text that they asked about.
     @server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(completion.TRIGGERS))
-    def complete(params: types.CompletionParams) -> list[types.CompletionItem] | None:
-        buffer = server.spec(params.text_document.uri)
-        return completion.completions(buffer, params.position) if buffer else None
+    async def complete(params: types.CompletionParams) -> list[types.CompletionItem] | None:
+        return await server.complete(params)
 
     server.answer(types.TEXT_DOCUMENT_INLAY_HINT, lambda buffer, asked: hints(buffer, asked.range))
     server.answer(types.TEXT_DOCUMENT_HOVER, lambda buffer, asked: hover(buffer, asked.position))

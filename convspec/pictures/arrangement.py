@@ -36,7 +36,7 @@ def columns_of(units: list[Unit]) -> dict[Unit, int]:
     return columns
 
 
-def rows(units: list[Unit], scale: Extents) -> list[Drawing]:
+def rows(units: list[Unit], extents: Extents) -> list[Drawing]:
     """A long network is cut where one tensor passes, and that tensor starts the next row again."""
     columns = columns_of(units)
     count = max(columns.values(), default=0) + 1
@@ -68,7 +68,7 @@ def rows(units: list[Unit], scale: Extents) -> list[Drawing]:
                 Link(again.get(source, source), takes): nodes
                 for (source, takes), nodes in unit.links.items()
             }
-        drawings.append(_Row([*again.values(), *inside], scale).drawing())
+        drawings.append(_Row([*again.values(), *inside], extents).drawing())
         start = stop
     return drawings
 
@@ -84,8 +84,8 @@ def _next_cut(start: int, count: int, cuts: list[int], room: int) -> int:
 
 
 class _Row:
-    def __init__(self, units: list[Unit], scale: Extents) -> None:
-        self.boxes = {unit: Box(unit, scale) for unit in units}
+    def __init__(self, units: list[Unit], extents: Extents) -> None:
+        self.boxes = {unit: Box(unit, extents) for unit in units}
         self.column = columns_of(units)
         self.edges = [_Edge(source, unit, takes) for unit in units for source, takes in unit.links]
         self.lane = self._lanes()
@@ -171,7 +171,7 @@ class _Row:
         sharing = Counter(self.column.values())
         long = [(a, b) for a, b, _ in self.edges if self.column[b] - self.column[a] > 1]
         passed = {column for a, b in long for column in range(self.column[a], self.column[b])}
-        if self.arcs:
+        if self.arcs or any(unit.family == "leaving" for unit in self.boxes):
             return
         middle = median({box.y for box in self.boxes.values()})
         for unit, box in self.boxes.items():

@@ -18,29 +18,32 @@ class Extents(NamedTuple):
     """The largest of each kind of axis in a picture. Sides grow as a root of their share."""
 
     channels: int
-    size: int
+    #: By the number of spatial axes, so that a long flattened axis does not dwarf every map.
+    sizes: dict[int, int]
     flat: int
 
     @classmethod
     def of(cls, nodes: Iterable[Node]) -> "Extents":
-        channels, size, flat = 64, 1, 64
+        channels, flat = 64, 64
+        sizes: dict[int, int] = {}
         for node in nodes:
             if node.spatial:
                 channels = max(channels, _channels(node))
-                size = max(size, *(each.value for each in node.spatial))
+                rank = len(node.spatial)
+                sizes[rank] = max(sizes.get(rank, 1), *node.spatial_shape)
             else:
                 flat = max(flat, node.size)
-        return cls(channels, size, flat)
+        return cls(channels, sizes, flat)
 
 
 class Box:
     """The front face is channels wide and as tall as the tensor; the width recedes."""
 
-    def __init__(self, unit: Unit, scale: Extents) -> None:
+    def __init__(self, unit: Unit, extents: Extents) -> None:
         self.unit = unit
         self.lines = _label(unit)
         self.copies = min(unit.copies, 3)
-        self.front, self.tall, self.deep = _sides(unit.output, scale)
+        self.front, self.tall, self.deep = _sides(unit.output, extents)
         self.width = self.copies * (self.front + _COPY_STEP) - _COPY_STEP + self.deep
         self.height = self.tall + self.deep
         self.room = max(self.width + 16, *(text_width(text, FONT) for text, _ in self.lines))
@@ -89,16 +92,17 @@ def _channels(node: Node) -> int:
     return 1 if node.dtype == "int64" else node.shape[0]
 
 
-def _sides(node: Node | None, scale: Extents) -> tuple[float, float, float]:
+def _sides(node: Node | None, extents: Extents) -> tuple[float, float, float]:
     def grown(value: int, most: int, least: float, range_: float, power: float) -> float:
         return least + range_ * float(min(value / most, 1) ** power)
 
     if node is None:
         return 26, 36, 0
     if not node.spatial:
-        return 7, grown(node.size, scale.flat, 6, 56, 0.45), 0
-    sides = [grown(size.value, scale.size, 3, 71, 0.55) for size in node.spatial]
-    front = grown(_channels(node), scale.channels, 2, 34, 0.55)
+        return 7, grown(node.size, extents.flat, 6, 56, 0.45), 0
+    largest = extents.sizes.get(len(node.spatial), 1)
+    sides = [grown(size, largest, 3, 71, 0.55) for size in node.spatial_shape]
+    front = grown(_channels(node), extents.channels, 2, 34, 0.55)
     return (front, sides[0], 0) if len(sides) == 1 else (front, sides[-2], 0.4 * sides[-1])
 
 

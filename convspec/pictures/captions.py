@@ -21,12 +21,17 @@ def activations(scope: Scope) -> list[str]:
 
 
 def family(scope: Scope) -> str:
-    """A block that enlarges or pools has the family of the layer that does it. A global pool does
-    not count, since a block has one for a gate."""
+    """A block that enlarges or pools has the family of the layer that does it. One that keeps the
+    size or leaves a single cell does not count, since a block has those for its gates."""
     if not scope.children:
         return scope.nodes[0].op.family if scope.nodes else "shaping"
     nodes = [child.nodes[0] for child in scope.children if child.nodes]
-    inner = {node.op.family for node in nodes if max(node.spatial_shape, default=1) > 1}
+    inner = {
+        node.op.family
+        for node in nodes
+        if max(node.spatial_shape, default=1) > 1
+        and node.spatial_shape != node.inputs[0].spatial_shape
+    }
     return next((each for each in ("upsampling", "pooling") if each in inner), "block")
 
 
@@ -38,7 +43,8 @@ def details(scope: Scope) -> list[str]:
         lines.append(f"{len(copies)} × {copies[0].kind}")
     shared = scope.sharer and scope.sharer.shares
     if shared and (scope.children or any(node.op.parameters for node in scope.nodes)):
-        lines.append(f"shares {shared.path}")
+        beside = shared.parent in set(scope.lineage())
+        lines.append(f"shares {shared.name if beside else shared.path}")
     return lines
 
 
@@ -57,20 +63,31 @@ def layer_name(path: str) -> str:
     return f"layer {path}" if path[:1].isdigit() else path
 
 
-def path_of(node: Node) -> str:
-    """That of the outermost layer that ends with the tensor, which is how a spec would name it."""
+def taker_name(taker: Scope, holder: Scope) -> str:
+    """For a layer that reads from inside `holder`: the outermost block around it, beside that."""
+    shared = set(holder.lineage())
+    blocks = [each for each in taker.lineage() if each.is_block and each not in shared]
+    scope = blocks[-1] if blocks else taker
+    return f"{scope.kind} (layer {scope.path})" if scope.path.isdigit() else scope.path
+
+
+def _ending_with(node: Node) -> list[Scope]:
+    """The layers whose output the tensor is, outermost first. A spec would name the first."""
     ending = [each for each in node.scope.lineage() if each.output is node and each.parent]
-    return next((each for each in reversed(ending) if not each.is_copies), node.scope).path
+    return ending[::-1] or [node.scope]
 
 
 def paths_of(nodes: list[Node], copies: int) -> str:
     """Tensors from inside a box of so many copies, as in `stack.*.skip`."""
-    paths = [path_of(node).split(".") for node in nodes]
+    if len(nodes) == 1:
+        return _ending_with(nodes[0])[0].path
+    layers = [next(each for each in _ending_with(node) if not each.is_copies) for node in nodes]
+    paths = [layer.path.split(".") for layer in layers]
     if len({len(path) for path in paths}) > 1:
         return count(len(paths), "inner layer")
     parts = [each[0] if len(set(each)) == 1 else "*" for each in zip(*paths, strict=True)]
     # The last copy's tensor may be the box's own output, which has a line of its own.
-    is_all = len(paths) == 1 or (copies > 1 and copies - 1 <= len(paths) <= copies)
+    is_all = copies - 1 <= len(paths) <= copies
     return ".".join(parts) if is_all else f"{len(paths)} of {'.'.join(parts)}"
 
 

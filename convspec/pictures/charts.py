@@ -11,7 +11,8 @@ from convspec.diagnostics.wording import byte_size, listing, shape_text, short_c
 from convspec.pictures.captions import layer_name
 from convspec.pictures.markup import Markup, tag
 
-MOST_BARS = 240
+#: So that a bar is wide enough to see and to click, in a wide window and on a phone.
+MOST_BARS, MOST_BARS_WHEN_NARROW = 180, 70
 _MOST_TIES = 4
 _SIDE, _MOST_OUTLINES = 200, 16
 
@@ -35,32 +36,32 @@ def bars(
     layers = [row for row in layers if measure(row)]
     if not layers:
         return tag("figure", tag("figcaption", tag("b", title), " none"))
-    per_bar = ceil(len(layers) / MOST_BARS)
-    shown = [max(layers[at : at + per_bar], key=measure) for at in range(0, len(layers), per_bar)]
     most = max(map(measure, layers))
     top = max(most, mark or 0)
-    content = [
-        tag(
-            "span",
-            data_layer=row.name,
-            title=f"{row.name} ({row.kind}): {wording(measure(row))}",
-            style=f"--share:{measure(row) / top:.1%}",
-        )
-        for row in shown
-    ]
-    if mark:
-        content.append(tag("i", style=f"bottom:{mark / top:.1%}"))
+
+    def chart(room: int, style: str) -> Markup:
+        step = ceil(len(layers) / room)
+        shown = [max(layers[at : at + step], key=measure) for at in range(0, len(layers), step)]
+        content = [
+            tag(
+                "span",
+                data_layer=row.name,
+                title=f"{row.name} ({row.kind}): {wording(measure(row))}",
+                style=f"--share:{measure(row) / top:.1%}",
+            )
+            for row in shown
+        ]
+        line = tag("i", style=f"bottom:{mark / top:.1%}") if mark else None
+        names = tag("div", _stretches(shown), class_="stretches")
+        return tag("div", tag("div", content, line, class_="bars"), names, class_=style)
+
+    charts = [chart(MOST_BARS, "chart")]
+    if len(layers) > MOST_BARS_WHEN_NARROW:
+        charts = [chart(MOST_BARS, "chart wide"), chart(MOST_BARS_WHEN_NARROW, "chart narrow")]
     tied = [layer_name(row.name) for row in layers if measure(row) == most]
     where = listing(tied, most=_MOST_TIES)
     caption = f"most: {wording(most)}, in {'each of ' if len(tied) > 1 else ''}{where}"
-    chart = tag(
-        "div",
-        tag("div", content, class_="bars"),
-        tag("div", _stretches(shown), class_="stretches"),
-        style=f"--bars:{len(shown)}",
-    )
-    heading = tag("figcaption", tag("b", title), " ", caption)
-    return tag("figure", heading, tag("div", chart, class_="scrolls chart"))
+    return tag("figure", tag("figcaption", tag("b", title), " ", caption), charts)
 
 
 def _stretches(shown: list[Row]) -> Iterator[Markup]:
@@ -71,7 +72,7 @@ def _stretches(shown: list[Row]) -> Iterator[Markup]:
         holders = [each[:3][-1] for each in lineages]
     for scope, run in groupby(holders):
         share = len(list(run)) / len(holders)
-        name = scope.kind if scope.is_numbered else scope.name
+        name = scope.kind if scope.path.isdigit() else scope.name
         yield tag("span", name if share > 0.035 else None, style=f"width:{share:.2%}")
 
 

@@ -26,9 +26,9 @@ def diagram(
     if depth is not None and depth < 1:
         raise error("bad-value", f"the depth must be 1 or more, not {depth}")
     top = overview(graph, depth)
-    scale = Extents.of(node for node in graph.nodes if not node.broken)
-    insets = [_inset(scope, inside, scale) for scope, inside in _closed_blocks(graph, top)]
-    rows = arrangement.rows(top, scale)
+    extents = Extents.of(node for node in graph.nodes if not node.broken)
+    insets = [_inset(scope, inside, extents) for scope, inside in _closed_blocks(graph, top)]
+    rows = arrangement.rows(top, extents)
     if standalone:
         rows.insert(0, _heading(graph, made_with))
     shelves = _shelves(insets, max([_PAGE, *(each.width for each in rows)]))
@@ -114,15 +114,13 @@ def _side_exits(graph: Graph) -> dict[Scope, dict[Node, list[str]]]:
     """For each block or list, the tensors that leave it other than as its output, with the first
     layer or output that takes each."""
     takers = [(node, name, graph.root) for name, node in graph.outputs.items()]
-    for reader in graph.nodes:
-        scope = reader.scope
-        name = f"{scope.kind} (layer {scope.path})" if scope.is_numbered else scope.path
-        takers += [(node, name, scope) for node in reader.operands]
+    takers += [(node, "", each.scope) for each in graph.nodes for node in each.operands]
     exits: dict[Scope, dict[Node, list[str]]] = {}
-    for node, name, taker in takers:
+    for node, output_name, taker in takers:
         around = set(taker.lineage())
         for holder in node.scope.lineage():
             if holder not in around and holder.children and holder.output is not node:
+                name = output_name or captions.taker_name(taker, holder)
                 exits.setdefault(holder, {}).setdefault(node, [name])
     return exits
 
@@ -141,13 +139,13 @@ def _typical(uses: list[Scope], exits: dict[Scope, dict[Node, list[str]]]) -> Sc
     return max(uses, key=merit)
 
 
-def _inset(scope: Scope, inside: list[Unit], scale: Extents) -> Drawing:
+def _inset(scope: Scope, inside: list[Unit], extents: Extents) -> Drawing:
     kind = shortened(scope.kind, 40)
     place = f"as in {captions.layer_name(shortened(scope.path, 40))}"
     words = tag("tspan", kind, class_="subtitle"), tag("tspan", place, dx=8)
     content = [tag("text", words, x=_PADDING, y=_PADDING + 10, class_="caption")]
     width, y = text_width(kind, 13) + 8 + text_width(place, FONT), float(_PADDING + _HEADING - _GAP)
-    for row in arrangement.rows(inside, scale):
+    for row in arrangement.rows(inside, extents):
         content.append(_moved(row.content, _PADDING, y + _GAP))
         width, y = max(width, row.width), y + _GAP + row.height
     return Drawing(width + 2 * _PADDING, y + _PADDING, joined(content))

@@ -44,7 +44,9 @@ def filters(graph: Graph, weights: Weights) -> Markup | None:
     what = "in colour" if kernels.shape[1] == 3 else "first channel only"
     if kernels.ndim == 3:
         kernels, what = kernels[:, None, :16], "a row for each of the first channels"
-    kernels = kernels[:, [0, 1, 2] if kernels.shape[1] == 3 else [0, 0, 0], :_SIDE, :_SIDE]
+    kernels = kernels[
+        :, _red_green_blue(graph) if kernels.shape[1] == 3 else [0, 0, 0], :_SIDE, :_SIDE
+    ]
     largest = np.abs(kernels).max((1, 2, 3), keepdims=True)
     tiles = np.rint(127.5 + 127.5 * kernels / np.where(largest, largest, 1)).astype(np.uint8)
     sheet = Image.fromarray(_sheet(np.moveaxis(tiles, 1, -1), min(len(tiles), 16), 32))
@@ -66,10 +68,16 @@ def feature_maps(
         if node in wanted
     }
     pixels = next(iter(sample.values())) / (255 if signature.first_input.range == 255 else 1)
-    colours = np.moveaxis(pixels[[0, 1, 2] if len(pixels) > 1 else [0, 0, 0]], 0, -1)
+    colours = np.moveaxis(pixels[_red_green_blue(graph) if len(pixels) > 2 else [0, 0, 0]], 0, -1)
     image = Image.fromarray(np.rint(255 * colours.clip(0, 1)).astype(np.uint8))
     image.thumbnail((256, 256))
     return _url(image), figures
+
+
+def _red_green_blue(graph: Graph) -> list[int]:
+    """Which of the input's channels those are."""
+    image = next(iter(graph.inputs.values())).scope.options.get("image")
+    return [2, 1, 0] if getattr(image, "order", None) == "bgr" else [0, 1, 2]
 
 
 def _at_declared_size(graph: Graph) -> Signature:

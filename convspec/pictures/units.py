@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from convspec.diagnostics.wording import shortened
 from convspec.graph import Node, Scope
 from convspec.pictures import captions
 
 MOST_BOXES = 200
 _MOST_OPEN_COPIES = 4
+_LONGEST_NAME = 22
 
 
 class Link(NamedTuple):
@@ -119,7 +121,8 @@ def _boxes(holder: Scope, depth: int, leaving: Mapping[Node, list[str]]) -> list
         if node in by_output and not holder.parent:
             by_output[node].gives += names
         elif node in made and not node.broken:
-            found += [Unit(f"→ {name}", "leaving", "", node, reads={node: True}) for name in names]
+            kinds = [f"→ {shortened(name, _LONGEST_NAME)}" for name in names]
+            found += [Unit(kind, "leaving", "", node, reads={node: True}) for kind in kinds]
     return found
 
 

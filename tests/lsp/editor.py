@@ -105,8 +105,8 @@ class File:
         return types.Range(types.Position(0, 0), types.Position(len(self.text), 0))
 
     def publications(self):
-        """Everything published for the file. Two round trips let what is pending arrive."""
-        self.outline(), self.outline()
+        """Everything published for the file. The server does that before it answers."""
+        self.outline()
         return self.editor.published[self.uri]
 
     def diagnostics(self):

@@ -4,6 +4,7 @@ import random
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 import convspec
@@ -54,11 +55,15 @@ def test_diagnostics_follow_edits_and_go_when_the_file_is_closed(editor):
 def test_a_burst_of_edits_is_not_checked_one_by_one(editor):
     text = (EXAMPLES / "densenet121.yaml").read_text("utf-8")
     file = editor.open(text)
-    for classes in range(1, 101):
+    file.diagnostics()
+    # The server is stopped meanwhile, so that it finds them all waiting, however slow this is.
+    server = psutil.Process(editor.client._server.pid)
+    server.suspend()
+    for classes in range(1, 21):
         file.change(text.replace("classes: 1000", f"classes: {classes}"))
-    assert file.hints()[-1][1] == "100 · 102,500 params"
-    assert file.diagnostics() == []
-    assert len(file.publications()) < 50
+    server.resume()
+    assert file.hints()[-1][1] == "20 · 20,500 params"
+    assert [each.version for each in file.publications()] == [1, 21]
 
 
 @pytest.mark.parametrize(

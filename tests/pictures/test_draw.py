@@ -106,6 +106,12 @@ def test_a_tensor_from_inside_any_closed_box_is_named(layers, outputs, taken):
     assert any(f"← {taken}" in label for label in labels(svg))
 
 
+def test_an_encoders_skips_are_named_at_both_ends():
+    drawn = labels(example("unet_resnet18").draw())
+    assert any("← encoder.layer3" in label for label in drawn)
+    assert ["256×16×16", "→ decoder.blocks.0"] in drawn
+
+
 def test_a_size_that_is_borrowed_is_a_dotted_line():
     svg = network([1, 9], {"max_pool": 2}, {"upsample": {"like": "input"}}).draw()
     assert svg.count('class="size line"') == 1

@@ -111,6 +111,16 @@ def test_the_gallery_names_the_tensor_that_it_shows(tmp_path):
     assert headings == ["input", "relu after conv1", "max_pool run.1"]
 
 
+def test_a_network_that_takes_blue_first_is_shown_in_true_colours(tmp_path):
+    Image.new("RGB", (4, 4), "red").save(tmp_path / "red.png")
+    shape = {"shape": [3, 4, 4], "image": {"order": "bgr"}}
+    net = network(shape, {"conv": {"name": "c", "channels": 1, "kernel": 1, "bias": False}})
+    sees_red = np.float32([-1, -1, 1]).reshape(1, 3, 1, 1)
+    html = net.report(image=tmp_path / "red.png", weights={"c.weight": sees_red})
+    filters, image, *_ = pictures(html.partition('id="features"')[2])
+    assert filters.getpixel((2, 2)) == image.getpixel((2, 2)) == (255, 0, 0)
+
+
 def test_a_transposed_layer_has_a_filter_for_each_output_channel():
     assert "64 of 512 filters" in example("dcgan").report(random_weights=True)
     weight = np.zeros((4, 3, 1, 1), np.float32)

@@ -186,13 +186,12 @@ def test_headers_and_names_stay_in_view_as_the_table_scrolls(visit):
 @pytest.mark.parametrize("name", ZOO)
 def test_a_report_fits_the_window_and_its_bars_can_be_hit(visit, name):
     page = visit(example(name).report())
-    narrowest = "Math.min(...[...document.querySelectorAll('.bars span')].map(b => b.offsetWidth))"
+    narrowest = "bars => Math.min(...bars.map(bar => bar.offsetWidth))"
     for width in (390, 1280):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.evaluate(narrowest) >= 4
-    costs = "[...document.querySelectorAll('#costs .chart')]"
-    assert page.evaluate(f"{costs}.every(chart => chart.scrollWidth <= chart.clientWidth)")
+        shown = page.locator(".bars span:visible")
+        assert shown.count() and shown.evaluate_all(narrowest) >= 4
 
 
 def test_a_broken_spec_opens_at_its_fault(visit):

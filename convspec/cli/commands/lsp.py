@@ -1,6 +1,5 @@
 import gc
 import signal
-import sys
 from argparse import ArgumentParser, Namespace
 
 from convspec.support.extras import need
@@ -12,15 +11,12 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     need("pygls", "lsp", "the language server")
-    from convspec.lsp.server import create
+    from convspec.lsp.server import serve
 
-    server = create()
     # The protocol's many classes never die, and would lengthen every collection.
     gc.freeze()
     # There is nothing to clean up, and an orderly exit would wait for the next line of input.
     for number in signal.valid_signals():
         if callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)
-    # The server closes its stream when it ends, so it gets one of its own.
-    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
-        server.start_io(stdout=output)
+    serve()
