@@ -5,6 +5,7 @@ followed layer by layer, since a padded cell deep in a network need not lie over
 """
 
 from fractions import Fraction
+from functools import lru_cache
 from math import ceil, lcm
 from typing import NamedTuple
 
@@ -91,12 +92,16 @@ def _overlap(graph: Graph, index: int) -> Overlap:
         if not formula or (node.inputs and not operands):
             raise _InexactError(node)
         formulas[node] = formula
-        if len(operands) == 1 and node.dims is operands[0][1].dims and node.is_pointwise:
-            untouched[node] = untouched[operands[0][1]]
+        if operands and all(
+            formulas[each] == formula and node.space(index, at).kind == "pointwise"
+            for at, each in operands
+        ):
+            firsts, shorts = zip(*(untouched[each] for _, each in operands), strict=True)
+            untouched[node] = _Untouched(max(firsts), max(shorts))
             continue
-        first, short = 0, 1 - formula.intercepts[0]
+        first, short = 0, _shortfall(formula)
         for operand, source in operands:
-            step = formulas[source].slope / formula.slope
+            step = _step(formulas[source], formula)
             low, high = _cells_read(node, index, operand, formulas[source], formula)
             first = max(first, ceil((untouched[source].first - low) / step))
             short = max(short, (untouched[source].short + high) / step)
@@ -109,6 +114,18 @@ def _overlap(graph: Graph, index: int) -> Overlap:
     return Overlap(align, before, max(after, 0), _remainders(formulas, align))
 
 
+@lru_cache(maxsize=256)
+def _step(source: Formula, result: Formula) -> Fraction:
+    """The source's cells for each of the result's."""
+    return source.slope / result.slope
+
+
+@lru_cache(maxsize=256)
+def _shortfall(formula: Formula) -> Fraction:
+    """At worst, a tensor's last cell is this far short of n * slope."""
+    return 1 - formula.intercepts[0]
+
+
 def _formula(node: Node, index: int, axis: Axis) -> Formula | None:
     formulas = node.spatial[index].formulas if index < len(node.spatial) else ()
     return formulas[0] if len(formulas) == 1 and formulas[0].axis == axis else None
@@ -118,7 +135,7 @@ def _cells_read(
     node: Node, index: int, operand: int, source: Formula, result: Formula
 ) -> tuple[Fraction, Fraction]:
     """Bounds, at any size, on the cells that position i reads, less i times the op's step."""
-    space, op, step = node.space(index, operand), node.op, source.slope / result.slope
+    space, op, step = node.space(index, operand), node.op, _step(source, result)
     if isinstance(op, ops.Crop) and not op.size and step == 1:
         (source_low, source_high), (low, high) = source.intercepts, result.intercepts
         return Fraction(max((source_low - high) // 2, 0)), (source_high - low) / 2

@@ -39,6 +39,13 @@ def white_of(image: Decoded, stated: Range | None) -> float:
     raise error("bad-data", message, "state `range: stored` (`--range stored`) to keep them")
 
 
+def is_ready(image: Decoded, channels: int) -> bool:
+    """Whether `planes_of` gives the whole image as it is, with no copy."""
+    if not isinstance(image.pixels, Image.Image) or image.pixels.has_transparency_data:
+        return False
+    return (image.pixels.mode, channels) in (("RGB", 3), ("L", 3), ("L", 1))
+
+
 def planes_of(image: Decoded, region: Region, channels: int, white: float) -> list[Image.Image]:
     """A region, as images that Pillow can resize. A lone grey one stands for all three colours.
     Transparency shows white, unless the network has a channel for it."""

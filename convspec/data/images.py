@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from convspec.data.canvas import Canvas, Region
-from convspec.data.colours import planes_of, white_of
+from convspec.data.colours import is_ready, planes_of, white_of
 from convspec.data.decoding import Decoded
 from convspec.data.fitting import Placement
 from convspec.data.port import Port
@@ -15,7 +15,7 @@ from convspec.diagnostics.wording import shape_text
 from convspec.language.media import Fit, ImageOptions
 from convspec.support.arrays import Array
 
-#: A large image is converted and narrowed in strips of this many pixels, so it is held only once.
+#: An image is converted and narrowed in strips of this many pixels, so that it is held only once.
 _STRIP = 2**22
 _ROWS, _COLUMNS = 0, 1
 
@@ -75,7 +75,8 @@ def _resized(
 ) -> list[Image.Image]:
     """Columns and then rows, as Pillow's own `resize`, which this matches to the bit."""
     (height, width), (rows, columns) = image.size, placements
-    method, step = Image.Resampling[options.interpolation.upper()], max(_STRIP // width, 1)
+    method = Image.Resampling[options.interpolation.upper()]
+    step = height if is_ready(image, channels) else max(_STRIP // width, 1)
     strips = []
     for top in range(0, height, step):
         region = slice(top, min(top + step, height)), slice(0, width)

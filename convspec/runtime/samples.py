@@ -60,18 +60,20 @@ def list_given(
 
 def flattened(data: Iterable[Any]) -> list[Any]:
     """A Python caller's arguments, each of which may be a list."""
-    arguments = [to_numpy(each) for each in data]
-    items = [to_numpy(item) for each in arguments for item in (each if _is_list(each) else [each])]
-    for each in items:
-        if each is None or isinstance(each, bytes | io.IOBase):
-            help = "give a path, a Pillow image or an array; `PIL.Image.open` reads an open file"
-            raise error("bad-data", f"a {type(each).__name__} is not an input", help)
-    return [Path(each) if isinstance(each, str | os.PathLike) else each for each in items]
+    arguments = [_as_item(each) for each in data]
+    return [_as_item(item) for each in arguments for item in (each if _is_list(each) else [each])]
+
+
+def _as_item(value: Any) -> Any:
+    if value is None or isinstance(value, bytes | io.IOBase):
+        help = "give a path, a Pillow image or an array; `PIL.Image.open` reads an open file"
+        raise error("bad-data", f"a {type(value).__name__} is not an input", help)
+    return Path(value) if isinstance(value, str | os.PathLike) else to_numpy(value)
 
 
 def _is_list(value: Any) -> bool:
     is_batch = isinstance(value, np.ndarray) and value.dtype == np.uint8 and value.ndim == 4
-    is_one = isinstance(value, str | bytes | io.IOBase | Mapping) or hasattr(value, "shape")
+    is_one = isinstance(value, str | Mapping) or hasattr(value, "shape")
     return is_batch or (isinstance(value, Iterable) and not is_one)
 
 

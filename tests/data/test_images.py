@@ -1,5 +1,6 @@
 """From an image file to the array that a network is fed."""
 
+import io
 import threading
 import warnings
 
@@ -77,6 +78,18 @@ def test_a_list_is_stacked_and_every_kind_of_source_agrees(tmp_path):
     assert (batch.shape, batch.dtype) == ((4, 3, 37, 58), np.float32)
     np.testing.assert_allclose(batch, np.broadcast_to(first(PHOTO) / 255, batch.shape), atol=1e-7)
     assert fed(np.stack([PHOTO] * 2)).shape == (2, 3, 37, 58)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (io.BytesIO(b"GIF89a"), "BytesIO is not an input"),
+        (None, "not an input"),
+        (first(PHOTO), "channels last"),
+    ],
+)
+def test_what_is_no_image_is_named(source, cause):
+    assert cause in errors_of(fed, source)[0].message
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
