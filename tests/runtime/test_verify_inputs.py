@@ -5,6 +5,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+import convspec
 from convspec.weights.initialise import random_weights
 from tests.runtime import mutation
 from tests.support import errors_of, network
@@ -105,6 +106,13 @@ def test_a_clip_behind_a_function_that_has_saturated(refusal):
 )
 def test_rounding_that_a_layer_magnifies_is_forgiven(layers):
     assert network([2, 1, 1], *layers).verify(random_weights=True).samples > 40
+
+
+def test_an_export_may_leave_out_an_input_that_nothing_reads(exported):
+    layers = [{"relu": {"from": "b"}}]
+    net = convspec.load({"inputs": {"a": [4], "b": [4]}, "layers": layers})
+    alone = convspec.load({"inputs": {"b": [4]}, "layers": layers})
+    assert net.verify(onnx=exported(alone, {})).differences == {"output": 0}
 
 
 def halved(model):

@@ -12,8 +12,9 @@ from convspec.runtime.verify.rounding import MARGIN, NoisyInterpreter
 from convspec.runtime.verify.samples import Sample
 from convspec.support.arrays import Array
 
-#: One run's noise may happen to leave a small output alone.
-_NOISY_RUNS = 3
+#: Of the noise in each run. One run may happen to leave a small output alone, and it takes stronger
+#: noise to find the few large values that rounding tips across a steep function.
+_STRENGTHS = (1, 5, 5)
 
 
 class Batch:
@@ -41,10 +42,10 @@ class Batch:
     def allow_for_rounding(self) -> bool:
         """Measure rounding once more, if that can still help. It takes a run, so it waits until a
         difference needs explaining."""
-        if len(self._noise) == _NOISY_RUNS:
+        if (run := len(self._noise)) == len(_STRENGTHS):
             return False
-        values = self._values(self.noisy(len(self._noise)))
-        self._noise.append({node: self._moved(node, value) for node, value in values.items()})
+        values = self._values(self.noisy(run)).items()
+        self._noise.append({node: self._moved(node, y) / _STRENGTHS[run] for node, y in values})
         return True
 
     def first_outside(self, node: Node, found: Array) -> int | None:
@@ -54,9 +55,9 @@ class Batch:
                 return int(outside.argmax())
         return None
 
-    def noisy(self, seed: int = 0) -> Interpreter:
-        pair = self.pair
-        return NoisyInterpreter(pair.graph, pair.reference.weights, pair.model.precision, seed)
+    def noisy(self, run: int = 0) -> Interpreter:
+        weights, precision = self.pair.reference.weights, self.pair.model.precision
+        return NoisyInterpreter(self.pair.graph, weights, precision, run, _STRENGTHS[run])
 
     def _moved(self, node: Node, value: Array) -> Array:
         """Runtimes differ in how far an overflow spreads, so an extreme input that causes one

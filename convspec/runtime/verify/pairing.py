@@ -30,15 +30,17 @@ class Pair:
                 (*shape[1:], shape[0]) if name in self.wiring.last_inputs else shape,
             )
             for name, shape in shapes.items()
+            if name in self.wiring.inputs
         )
 
     @np.errstate(over="ignore")
     def stacked(self, samples: Sequence[Sample]) -> dict[str, Array]:
         """One batch, holding only values that the model's own input types can."""
         batch = {}
-        for name, theirs in self.wiring.inputs.items():
+        for name in self.graph.inputs:
             array = np.concatenate([each.inputs[name] for each in samples])
-            dtype = self.model.dtype(theirs)
+            theirs = self.wiring.inputs.get(name)
+            dtype = self.model.dtype(theirs) if theirs else array.dtype
             if dtype.kind in "iu" and array.dtype.kind == "f":
                 array = np.clip(array, np.iinfo(dtype.name).min, np.iinfo(dtype.name).max)
             batch[name] = array.astype(dtype).astype(array.dtype)

@@ -25,8 +25,11 @@ _GATED = ("silu", "gelu", "gelu_tanh", "mish", "hard_swish")
 class NoisyInterpreter(Interpreter):
     """Each run has new noise. Weights that a model holds in float16 are disturbed once."""
 
-    def __init__(self, graph: Graph, weights: Weights, precision: NumberFormat, seed: int) -> None:
+    def __init__(
+        self, graph: Graph, weights: Weights, precision: NumberFormat, seed: int, strength: float
+    ) -> None:
         self.generator = np.random.default_rng([seed, 2])
+        self.strength = strength
         self.step = _FLOAT16_STEP if precision == "float16" else _FLOAT32_STEP
         if precision != "float32":
             weights = self._disturbed(graph, weights)
@@ -75,7 +78,7 @@ class NoisyInterpreter(Interpreter):
     def _noise(self, like: Array, step: float | None = None) -> Any:
         """Never nearly zero, which would excuse nothing in an output of one value."""
         normal = self.generator.standard_normal(like.shape, np.float32)
-        return (step or self.step) * like * (normal + np.sign(normal) / 2)
+        return self.strength * (step or self.step) * like * (normal + np.sign(normal) / 2)
 
     def _disturbed(self, graph: Graph, weights: Weights) -> Weights:
         """A first layer's kernel keeps its sum. A model whose rounded kernel lets the input's
@@ -84,7 +87,7 @@ class NoisyInterpreter(Interpreter):
         for parameter, node in graph.owners.items():
             array = weights[parameter.name]
             if array.ndim > 1:
-                noise = _FLOAT16_STEP * array * self.generator.standard_normal(array.shape, "f")
+                noise = self._noise(array, _FLOAT16_STEP)
                 if node in first_layers and self.step == _FLOAT32_STEP:
                     noise -= noise.mean(tuple(range(1, array.ndim)), keepdims=True)
                 disturbed[parameter.name] = array + noise

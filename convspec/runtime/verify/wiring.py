@@ -6,6 +6,7 @@ from typing import NamedTuple
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import count, shape_text
 from convspec.graph import Graph
+from convspec.graph.graph import ancestors
 from convspec.runtime.verify.model_file import ModelFile
 
 
@@ -23,7 +24,12 @@ class Wiring(NamedTuple):
     @classmethod
     def by_shape(cls, graph: Graph, model: ModelFile, normalized: bool = False) -> "Wiring":
         """Channels first, as the spec has them, or else last, as Keras exports them."""
-        inputs = _paired(list(graph.inputs), list(model.inputs), "input")
+        names = list(graph.inputs)
+        if 0 < len(model.inputs) < len(names):
+            # Exporters leave out an input that no output depends on.
+            read = ancestors(graph.outputs.values())
+            names = [name for name, node in graph.inputs.items() if node in read]
+        inputs = _paired(names, list(model.inputs), "input")
         last = []
         for ours, theirs in inputs.items():
             shape = graph.inputs[ours].shape
