@@ -99,7 +99,7 @@ def add_weights(parser: ArgumentParser) -> None:
 
 
 def add_target(parser: ArgumentParser) -> None:
-    help = "portable (the default) suits any runtime; cpu is tuned for onnxruntime on this machine"
+    help = "portable (the default) is plain ONNX; cpu is tuned for onnxruntime on this machine"
     parser.add_argument("--target", choices=["portable", "cpu"], default="portable", help=help)
 
 

@@ -1,4 +1,4 @@
-"""A graph and its weights as an ONNX model that suits any runtime."""
+"""A graph and its weights as a plain ONNX model, tuned to no runtime."""
 
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.lower import lower

@@ -67,8 +67,8 @@ def shapes_at(graph: Graph, sizes: Mapping[str, int]) -> dict[str, tuple[int, ..
 
 
 def growth(graph: Graph, sizes: Mapping[str, int]) -> float:
-    """About how many times the work at the declared size."""
-    return prod(sizes.get(axis.name, axis.size) / axis.size for axis in dynamic_axes(graph))
+    """At most how many times larger than at the declared size any tensor is."""
+    return max(prod(_at(size, sizes) for size in node.dims) / node.size for node in graph.live)
 
 
 def _formulas(graph: Graph, axis: Axis) -> list[Formula]:
@@ -82,7 +82,7 @@ def _steps(formulas: Iterable[Formula], valid: SizeSet, start: int) -> list[tupl
     """Neighbouring valid sizes, such that every tensor gains a row between some pair."""
     pairs: list[tuple[int, int]] = []
     for formula in formulas:
-        if formula.divisions and not any(formula.at(a) < formula.at(b) for a, b in pairs):
+        if formula.period > 1 and not any(formula.at(a) < formula.at(b) for a, b in pairs):
             step = formula.first_reaching(formula.at(start) + 1)
             before, after = valid.nearest(step)[:1], valid.nearest(step - 1)[-1:]
             pairs += zip(before, after, strict=False)
@@ -112,5 +112,6 @@ def _is_a_tie(graph: Graph, sizes: Mapping[str, int]) -> bool:
 
 
 def _at(size: Size, sizes: Mapping[str, int]) -> int:
-    values = (each.at(sizes[each.axis.name]) for each in size.formulas if each.axis.name in sizes)
-    return next(values, size.value)
+    """A size with several formulas is taken for their product, as a flattened one is."""
+    values = [each.at(sizes[each.axis.name]) for each in size.formulas if each.axis.name in sizes]
+    return size.value * prod(values) // size.value ** len(values)
