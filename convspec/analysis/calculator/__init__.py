@@ -3,7 +3,7 @@
 from typing import Any, overload
 
 from convspec.analysis.calculator.formula import Slide, cost_lines, legend, size_lines, slides
-from convspec.analysis.calculator.layer import Question, Value, answer, question, read_sizes
+from convspec.analysis.calculator.layer import OptionValue, Question, answer, question, read_sizes
 from convspec.analysis.calculator.matrices import Matrix, matrix
 from convspec.analysis.calculator.searching import Settings, search, written
 from convspec.diagnostics import error
@@ -19,11 +19,15 @@ _OVERLAPS_SHOWN = 24
 
 
 @overload
-def calc(kind: str, input: Value, *, output_size: None = None, **options: Any) -> "Calculation": ...
-@overload
-def calc(kind: str, input: Value, *, output_size: Value, **options: Any) -> Settings: ...
 def calc(
-    kind: str, input: Value, *, output_size: Value | None = None, **options: Any
+    kind: str, input: OptionValue, *, output_size: None = None, **options: Any
+) -> "Calculation": ...
+@overload
+def calc(
+    kind: str, input: OptionValue, *, output_size: OptionValue, **options: Any
+) -> Settings: ...
+def calc(
+    kind: str, input: OptionValue, *, output_size: OptionValue | None = None, **options: Any
 ) -> "Calculation | Settings":
     """Work through one layer, as in `calc("conv", "3x32x32", kernel=3, stride=2)`.
 

@@ -24,7 +24,7 @@ _FOREIGN_KINDS = {
     "averagepool": "avg_pool",
 }
 
-Value = int | str | Sequence[Any]
+OptionValue = int | str | Sequence[Any]
 
 
 class Question(NamedTuple):
@@ -44,13 +44,13 @@ class Question(NamedTuple):
         return f"{self.kind}: {{{written}}}"
 
 
-class Answer(NamedTuple):
+class CheckedLayer(NamedTuple):
     graph: Graph
     node: Node
     warnings: list[Diagnostic]
 
 
-def question(kind: str, input: Value, options: Mapping[str, Any]) -> Question:
+def question(kind: str, input: OptionValue, options: Mapping[str, Any]) -> Question:
     """One or two numbers are a size with one channel, unless the kind ends in `1d` to `3d`."""
     suffixed = re.fullmatch(r"(.+?)[-_]?([123])[dD]", kind)
     try:
@@ -70,7 +70,7 @@ def question(kind: str, input: Value, options: Mapping[str, Any]) -> Question:
     return Question(kind, shape, given)
 
 
-def read_sizes(value: Value, name: str) -> tuple[int, ...]:
+def read_sizes(value: OptionValue, name: str) -> tuple[int, ...]:
     try:
         return fields.several(fields.integer)(_as_in_a_spec(value))
     except fields.BadValueError as problem:
@@ -78,7 +78,7 @@ def read_sizes(value: Value, name: str) -> tuple[int, ...]:
         raise error(problem.code, f"each size of the {name} {problem.message}", help) from None
 
 
-def answer(asked: Question) -> Answer:
+def answer(asked: Question) -> CheckedLayer:
     spec = {"input": asked.input, "layers": [{asked.kind: asked.options}]}
     problems: list[Diagnostic] = []
     try:
@@ -98,7 +98,7 @@ def answer(asked: Question) -> Answer:
             help += f", or use an input with {rules}"
         hints = map(_warning, lints.warnings(graph, sound=False))
         raise SpecError([_placeless(node.failure._replace(help=help)), *hints])
-    return Answer(graph, node, [_warning(each) for each in lints.warnings(graph, sound=True)])
+    return CheckedLayer(graph, node, [_warning(each) for each in lints.warnings(graph, sound=True)])
 
 
 def _as_in_a_spec(value: Any) -> Any:

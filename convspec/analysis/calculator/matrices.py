@@ -10,19 +10,19 @@ from convspec.diagnostics.wording import past_limit, shape_text
 
 MOST_CELLS = 144
 
-Entries = list[list[int | None]]
+MatrixEntries = list[list[int | None]]
 
 
 class Matrix(NamedTuple):
     """An entry is the index of a weight in the kernel, or None for a zero. Kernels and tensors
     are read row by row. For a transposed layer, C is the convolution that it transposes."""
 
-    entries: Entries
+    entries: MatrixEntries
     kernel: tuple[int, ...]
     of_transposed: bool
 
     @property
-    def transpose(self) -> Entries:
+    def transpose(self) -> MatrixEntries:
         return [list(column) for column in zip(*self.entries, strict=True)]
 
     def letter(self, entry: int | None) -> str:
@@ -30,13 +30,13 @@ class Matrix(NamedTuple):
             return "·"
         return ascii_letters[entry] if prod(self.kernel) <= len(ascii_letters) else f"w{entry}"
 
-    def parts(self) -> list[tuple[str, Entries]]:
+    def parts(self) -> list[tuple[str, MatrixEntries]]:
         """The kernel, the layer's own matrix, and that matrix's transpose, each with a title."""
         rows, columns = len(self.entries), len(self.entries[0])
         plain = f"C, {rows}×{columns}: the convolution is y = Cx", self.entries
         transposed = f"Cᵀ, {columns}×{rows}: the transposed convolution is Cᵀy", self.transpose
         width = self.kernel[-1]
-        kernel: Entries = [
+        kernel: MatrixEntries = [
             list(range(start, start + width)) for start in range(0, prod(self.kernel), width)
         ]
         both = [transposed, plain] if self.of_transposed else [plain, transposed]

@@ -8,7 +8,7 @@ from convspec.compiler.tuning.channels_last import conversion as rows
 from convspec.compiler.tuning.channels_last.rows import Rows, in_order
 from convspec.compiler.tuning.form import Layout, Sliced
 from convspec.compiler.tuning.polyphase import conversion as phases
-from convspec.compiler.tuning.polyphase.grid import Grid, Index
+from convspec.compiler.tuning.polyphase.grid import Index, PhaseGrid
 from convspec.compiler.tuning.polyphase.phases import Phases, count_parts
 from convspec.compiler.tuning.work import Work
 
@@ -55,7 +55,7 @@ def _from_rows(
         positions = [range(place * split.copies, size, split.phases) for place, size, split in axes]
         return rows.from_rows(emit, x, shape, source, positions, 2)
 
-    return Grid.of(target, part)
+    return PhaseGrid.of(target, part)
 
 
 def work_to_convert(shape: tuple[int, ...], source: Layout, target: Layout) -> Work:

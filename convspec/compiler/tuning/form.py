@@ -8,7 +8,7 @@ from convspec.arithmetic.size import Size
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.lower import lower_node
 from convspec.compiler.tuning.channels_last.rows import Rows
-from convspec.compiler.tuning.polyphase.grid import Grid
+from convspec.compiler.tuning.polyphase.grid import PhaseGrid
 from convspec.compiler.tuning.polyphase.phases import Split
 from convspec.compiler.tuning.work import Work
 from convspec.graph import Node
@@ -46,8 +46,8 @@ class Method(NamedTuple):
     schedule: Schedule = None
 
 
-class Request(NamedTuple):
-    """A node to lower. An input is a name on rows, a list in slices, and otherwise a `Grid`."""
+class NodeToLower(NamedTuple):
+    """Each input is a name on rows, a list in slices, and otherwise a `PhaseGrid`."""
 
     emit: Emitter
     node: Node
@@ -66,11 +66,11 @@ class Request(NamedTuple):
         return lower_node(stand_in, names, self.weights, self.emit)
 
 
-def _lower_portably(request: Request) -> Grid:
+def _lower_portably(given: NodeToLower) -> PhaseGrid:
     """A `like` input whose size is known is not read, so it needs no name."""
-    emit, node, inputs, weights = request
+    emit, node, inputs, weights = given
     names = [grid.part((0, 0)) for grid in inputs] + [""] * (len(node.inputs) - len(inputs))
-    return Grid.image(lower_node(node, names, weights, emit))
+    return PhaseGrid.image(lower_node(node, names, weights, emit))
 
 
 class Form(NamedTuple):
@@ -79,7 +79,7 @@ class Form(NamedTuple):
     writes: Layout = None
     work: Work = Work()
     #: Emits the nodes, and gives the result in the same way as an input is given.
-    lower: Callable[[Request], Any] = _lower_portably
+    lower: Callable[[NodeToLower], Any] = _lower_portably
     #: Winograd's products for one tile. Rounding error grows with them.
     points: int = 1
     #: The bytes of constants that it adds to the file.
@@ -91,10 +91,10 @@ class Form(NamedTuple):
     def key(self) -> str:
         return repr((self.method, self.reads))
 
-    def apply(self, request: Request) -> Any:
+    def apply(self, given: NodeToLower) -> Any:
         """As `lower`, but a plain tensor is just its name."""
-        inputs = request.inputs if self.reads else list(map(Grid.image, request.inputs))
-        result = self.lower(request._replace(inputs=inputs))
+        inputs = given.inputs if self.reads else list(map(PhaseGrid.image, given.inputs))
+        result = self.lower(given._replace(inputs=inputs))
         return result if self.writes else result.part((0, 0))
 
 

@@ -6,7 +6,7 @@ from convspec.backends.onnx.model import Model, finish
 from convspec.compiler.options import Options
 from convspec.compiler.portable import emitter_for
 from convspec.compiler.tuning.conversion import convert
-from convspec.compiler.tuning.form import Form, Layout, Method, Request
+from convspec.compiler.tuning.form import Form, Layout, Method, NodeToLower
 from convspec.compiler.tuning.geometry import tensors_read
 from convspec.compiler.tuning.search.planner import Plan, Planner
 from convspec.graph import Node
@@ -65,7 +65,7 @@ def build(planner: Planner, plan: Plan, options: Options) -> Built:
     for slot, form in plan:
         emit.layer = slot.node.scope.path
         inputs = [in_layout(each, form.reads) for each in tensors_read(slot.node)]
-        result = form.apply(Request(emit, slot.node, inputs, planner.weights))
+        result = form.apply(NodeToLower(emit, slot.node, inputs, planner.weights))
         tensors[slot.gives] = {form.writes: result}
         record(Computing.of(slot.workload, form))
     for node in graph.outputs.values():

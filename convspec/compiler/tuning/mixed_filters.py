@@ -16,7 +16,7 @@ from convspec.graph import Node, ops
 from convspec.support.arrays import Array, Weights
 
 
-class Filters:
+class MixedFilters:
     """A convolution's stored kernel. `channels` is its outputs and inputs."""
 
     def __init__(self, emit: Emitter, node: Node, weights: Weights) -> None:

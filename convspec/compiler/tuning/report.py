@@ -31,8 +31,8 @@ def choices(plan: Plan) -> dict[str, str]:
     """The form of each convolution, and of each linear layer that is not direct."""
     layers: dict[str, Plan] = {}
     for slot, form in plan:
-        is_convolution = slot.node.macs and slot.node.op.family in ("convolution", "upsampling")
-        if is_convolution or form.method.algorithm == "linear":
+        is_worth_saying = slot.node.op.family != "dense" or form is not PORTABLE
+        if slot.node.macs and slot.node.weight and is_worth_saying:
             layers.setdefault(slot.node.scope.path, []).append((slot, form))
     return {path: _described(parts) for path, parts in layers.items()}
 

@@ -7,7 +7,7 @@ The slices are independent branches until they are joined, so the runtime finish
 from functools import partial
 from typing import Any
 
-from convspec.compiler.tuning.form import Form, Request, Sliced
+from convspec.compiler.tuning.form import Form, NodeToLower, Sliced
 from convspec.compiler.tuning.work import IN_CACHE, Work
 from convspec.graph import Node
 
@@ -30,6 +30,6 @@ def sliced(form: Form, slices: int) -> Form:
     return form._replace(reads=reads, writes=writes, work=work, lower=lower)
 
 
-def _lower(form: Form, request: Request) -> list[Any]:
-    slices = zip(*request.inputs, strict=True)
-    return [form.apply(request._replace(inputs=list(each))) for each in slices]
+def _lower(form: Form, given: NodeToLower) -> list[Any]:
+    slices = zip(*given.inputs, strict=True)
+    return [form.apply(given._replace(inputs=list(each))) for each in slices]

@@ -7,7 +7,7 @@ from math import prod
 from convspec.arithmetic.window import Window
 from convspec.backends.onnx.lower import stored_filters
 from convspec.compiler.tuning.channels_last.rows import Level, Levels, Rows, bands, in_order
-from convspec.compiler.tuning.form import Form, Method, Request
+from convspec.compiler.tuning.form import Form, Method, NodeToLower
 from convspec.compiler.tuning.geometry import tiles_its_output
 from convspec.compiler.tuning.work import Work
 from convspec.graph import Node, ops
@@ -48,8 +48,8 @@ def window_positions(windows: Sequence[Window], outputs: tuple[int, ...]) -> lis
     ]
 
 
-def _convolved(wanted: list[Levels] | None, reads: Rows, writes: Rows, request: Request) -> str:
-    emit, node, inputs, weights = request
+def _convolved(wanted: list[Levels] | None, reads: Rows, writes: Rows, given: NodeToLower) -> str:
+    emit, node, inputs, weights = given
     (filters, *outputs), x = node.shape, inputs[0]
     kernel, bias = stored_filters(node, weights, emit)
     matrix = emit.reshape(emit.transpose(kernel, *range(2, len(outputs) + 2), 1, 0), -1, filters)
@@ -60,8 +60,8 @@ def _convolved(wanted: list[Levels] | None, reads: Rows, writes: Rows, request: 
     return writes.biased(emit, emit("MatMul", x, matrix), filters, bias)
 
 
-def _transposed(writes: Rows, request: Request) -> str:
-    emit, node, inputs, weights = request
+def _transposed(writes: Rows, given: NodeToLower) -> str:
+    emit, node, inputs, weights = given
     filters, *outputs = node.shape
     kernel, bias = stored_filters(node, weights, emit)
     matrix = emit.reshape(emit.transpose(kernel, 0, *range(2, len(outputs) + 2), 1), 0, -1)

@@ -7,7 +7,7 @@ from math import prod
 from convspec.arithmetic.window import Window
 from convspec.compiler.tuning.channels_last import direct, winograd
 from convspec.compiler.tuning.channels_last.rows import Rows, in_order
-from convspec.compiler.tuning.form import Form, Method, Request
+from convspec.compiler.tuning.form import Form, Method, NodeToLower
 from convspec.compiler.tuning.geometry import stay_inside
 from convspec.compiler.tuning.work import Work
 from convspec.graph import Node, ops
@@ -41,14 +41,14 @@ def _treats_all_values_alike(op: ops.Op) -> bool:
     return op.per_value and op.keeps_zero and has_no_channel_values
 
 
-def _pointwise(rows: Rows, request: Request) -> str:
-    if isinstance(request.node.op, ops.Concat):
-        return request.emit("Concat", *request.inputs, axis=2)
-    return request.lower_reshaped(request.inputs, lambda channels: (rows.length, channels))
+def _pointwise(rows: Rows, given: NodeToLower) -> str:
+    if isinstance(given.node.op, ops.Concat):
+        return given.emit("Concat", *given.inputs, axis=2)
+    return given.lower_reshaped(given.inputs, lambda channels: (rows.length, channels))
 
 
-def _max_pool(windows: list[Window], reads: Rows, request: Request) -> str:
-    emit, node, inputs, _ = request
+def _max_pool(windows: list[Window], reads: Rows, given: NodeToLower) -> str:
+    emit, node, inputs, _ = given
     channels, outputs = node.shape[0], node.shape[1:]
     wanted = direct.window_positions(windows, outputs)
     x = reads.windows(emit, inputs[0], node.inputs[0].shape[1:], wanted)

@@ -9,14 +9,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from convspec.backends.onnx.emitter import Emitter
-from convspec.compiler.tuning.mixed_filters import Filters
+from convspec.compiler.tuning.mixed_filters import MixedFilters
 from convspec.support.arrays import Array
 
 
 class Matrices(NamedTuple):
     """`taps` has a matrix for each axis, and `out_of` is [places, points]."""
 
-    filters: Filters
+    filters: MixedFilters
     taps: list[Array]
     out_of: Array
 

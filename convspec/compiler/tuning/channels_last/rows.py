@@ -43,7 +43,7 @@ class Level(NamedTuple):
 Levels = Sequence[Level]
 
 
-class Tiling(NamedTuple):
+class TileAxis(NamedTuple):
     """One axis. A tile has `size` positions, `spacing` apart."""
 
     size: int
@@ -120,9 +120,9 @@ class Rows(NamedTuple):
         return emit.reshape(x, -1, self.length, channels)
 
 
-def tiled(tilings: Sequence[Tiling], sizes: Sequence[int]) -> Rows:
+def tiled(tilings: Sequence[TileAxis], sizes: Sequence[int]) -> Rows:
     """A block for each tile."""
-    places, counts = [each.size for each in tilings], list(map(Tiling.count, tilings, sizes))
+    places, counts = [each.size for each in tilings], list(map(TileAxis.count, tilings, sizes))
     block, axes = prod(places) + 1, []
     for axis, (size, spacing) in enumerate(tilings):
         step = block * prod(counts[axis + 1 :])
@@ -137,12 +137,12 @@ def tiled(tilings: Sequence[Tiling], sizes: Sequence[int]) -> Rows:
 
 
 @lru_cache(maxsize=1024)
-def bands(sizes: tuple[int, ...]) -> tuple[Tiling, ...]:
+def bands(sizes: tuple[int, ...]) -> tuple[TileAxis, ...]:
     """Tiles that keep the positions in their plain order, with few rows of zeros between them."""
     first, *others = sizes
     least = min(ceil_div(_LEAST_BLOCK, prod(others)), first)
     height = next(each for each in range(least, first + 1) if first % each == 0)
-    return tuple(map(Tiling, (height, *others)))
+    return tuple(map(TileAxis, (height, *others)))
 
 
 def in_order(sizes: tuple[int, ...]) -> Rows:

@@ -17,10 +17,10 @@ from convspec.compiler.tuning.channels_last.products import (
     tiles_first,
     weights_first,
 )
-from convspec.compiler.tuning.channels_last.rows import Level, Rows, Tiling, tiled
-from convspec.compiler.tuning.form import Form, Method, Request, Schedule
+from convspec.compiler.tuning.channels_last.rows import Level, Rows, TileAxis, tiled
+from convspec.compiler.tuning.form import Form, Method, NodeToLower, Schedule
 from convspec.compiler.tuning.geometry import convolution_of
-from convspec.compiler.tuning.mixed_filters import Filters
+from convspec.compiler.tuning.mixed_filters import MixedFilters
 from convspec.compiler.tuning.transforms import Transforms, Winograd, fourier
 from convspec.compiler.tuning.work import IN_CACHE, Work
 from convspec.graph import Node, ops
@@ -42,7 +42,7 @@ def forms(node: Node, op: ops.Conv, reads: Rows, batch: int) -> Iterator[Form]:
         return
     for method, axes, rounding in _algorithms(op.weight.shape[2:]):
         tilings = [
-            Tiling(len(each.out_of), min(window.dilation, output))
+            TileAxis(len(each.out_of), min(window.dilation, output))
             for each, window, output in zip(axes, op.windows, outputs, strict=True)
         ]
         writes, points = tiled(tilings, outputs), prod(len(each.into) for each in axes)
@@ -107,15 +107,15 @@ def _algorithms(kernel: tuple[int, ...]) -> Iterator[tuple[Method, list[Transfor
 
 def _lower(
     axes: list[Transforms],
-    tilings: list[Tiling],
+    tilings: list[TileAxis],
     reads: Rows,
     multiply: Multiply,
     strips: int,
-    request: Request,
+    given: NodeToLower,
 ) -> str:
-    emit, node, inputs, weights = request
+    emit, node, inputs, weights = given
     op, sizes, outputs = convolution_of(node), node.inputs[0].shape[1:], node.shape[1:]
-    filters, writes = Filters(emit, node, weights), tiled(tilings, outputs)
+    filters, writes = MixedFilters(emit, node, weights), tiled(tilings, outputs)
     into = reduce(np.kron, [each.into for each in axes])
     # One more place in each tile, always zero, provides the rows of zeros.
     out_of = np.pad(reduce(np.kron, [each.out_of for each in axes]), [(0, 1), (0, 0)])

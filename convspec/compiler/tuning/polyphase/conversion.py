@@ -3,7 +3,7 @@
 from math import prod
 
 from convspec.backends.onnx.emitter import Emitter
-from convspec.compiler.tuning.polyphase.grid import Grid, Index, Sums
+from convspec.compiler.tuning.polyphase.grid import Index, PhaseGrid, Sums
 from convspec.compiler.tuning.polyphase.phases import Phases, Split, canonical, count_parts, whole
 from convspec.compiler.tuning.polyphase.sums import Stage, lines_of, remapping, work_of_stages
 from convspec.compiler.tuning.work import Work
@@ -11,14 +11,16 @@ from convspec.compiler.tuning.work import Work
 _PASSES_TO_MERGE = 6
 
 
-def convert(emit: Emitter, value: str | Grid, shape: tuple[int, ...], layout: Phases) -> str | Grid:
-    if isinstance(value, Grid) and not _refines(value.splits, layout):
+def convert(
+    emit: Emitter, value: str | PhaseGrid, shape: tuple[int, ...], layout: Phases
+) -> str | PhaseGrid:
+    if isinstance(value, PhaseGrid) and not _refines(value.splits, layout):
         value = _to_plain(emit, value, shape)
     if layout is None:
         return value
-    grid = value if isinstance(value, Grid) else _from_plain(emit, value, shape)
+    grid = value if isinstance(value, PhaseGrid) else _from_plain(emit, value, shape)
     sums = Sums(emit, shape[0], len(layout))
-    return Grid.of(
+    return PhaseGrid.of(
         layout,
         sums.apply(enumerate(_refinement(shape, grid.splits, layout)), grid.part),
     )
@@ -55,14 +57,16 @@ def _refinement(
     ]
 
 
-def _from_plain(emit: Emitter, x: str, shape: tuple[int, ...]) -> Grid:
+def _from_plain(emit: Emitter, x: str, shape: tuple[int, ...]) -> PhaseGrid:
     """The tensor as the graph has it, in its layout with the fewest parts."""
     if len(shape) == 4:
-        return Grid.of(whole(shape[1:]), lambda index: emit("Gather", x, index[0], axis=2))
-    return Grid.of(whole(shape[1:]), lambda _: x if len(shape) == 3 else emit("Unsqueeze", x, [2]))
+        return PhaseGrid.of(whole(shape[1:]), lambda index: emit("Gather", x, index[0], axis=2))
+    return PhaseGrid.of(
+        whole(shape[1:]), lambda _: x if len(shape) == 3 else emit("Unsqueeze", x, [2])
+    )
 
 
-def _to_plain(emit: Emitter, grid: Grid, shape: tuple[int, ...]) -> str:
+def _to_plain(emit: Emitter, grid: PhaseGrid, shape: tuple[int, ...]) -> str:
     """Interleaves the parts. With the channels last, a Concat along the next axis and a Reshape
     do that for each axis."""
     channels, *sizes = shape

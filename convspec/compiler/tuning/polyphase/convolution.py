@@ -7,14 +7,14 @@ from math import prod
 
 import numpy as np
 
-from convspec.compiler.tuning.form import Form, Method, Request
+from convspec.compiler.tuning.form import Form, Method, NodeToLower
 from convspec.compiler.tuning.geometry import convolution_of
-from convspec.compiler.tuning.mixed_filters import Filters
+from convspec.compiler.tuning.mixed_filters import MixedFilters
 from convspec.compiler.tuning.polyphase import direct
 from convspec.compiler.tuning.polyphase.direct import AxisForm, Read
 from convspec.compiler.tuning.polyphase.grid import (
-    Grid,
     Index,
+    PhaseGrid,
     Sums,
     Sweep,
     conv_attributes,
@@ -101,10 +101,10 @@ def _work(node: Node, axes: list[AxisForm]) -> Work:
     return work.plus(work_of_stages([axis.after for axis in axes], order[::-1], node.shape[0]))
 
 
-def _lower(method: Method, axes: list[AxisForm], request: Request) -> Grid:
-    emit, node, inputs, weights = request
+def _lower(method: Method, axes: list[AxisForm], given: NodeToLower) -> PhaseGrid:
+    emit, node, inputs, weights = given
     op, rank = convolution_of(node), len(axes)
-    filters = Filters(emit, node, weights)
+    filters = MixedFilters(emit, node, weights)
     sums = Sums(emit, node.inputs[0].shape[0], rank)
     sources = sums.apply(enumerate(axis.before for axis in axes), inputs[0].part)
     cropped = cache(sums.term)
@@ -146,6 +146,8 @@ def _lower(method: Method, axes: list[AxisForm], request: Request) -> Grid:
     splits, after = tuple(axis.split for axis in axes), Sums(emit, node.shape[0], rank)
     if method.algorithm == "direct":
         unsummed = {index: multiplied(index) for index in indices(splits)}
-        return Grid(splits, cache(lambda index: after.total(unsummed[index])), unsummed)
+        return PhaseGrid(splits, cache(lambda index: after.total(unsummed[index])), unsummed)
     stages = reversed(list(enumerate(axis.after for axis in axes)))
-    return Grid.of(splits, after.apply(stages, cache(lambda index: after.total(multiplied(index)))))
+    return PhaseGrid.of(
+        splits, after.apply(stages, cache(lambda index: after.total(multiplied(index))))
+    )

@@ -23,7 +23,7 @@ Parts = Callable[[Index], str]
 _LONGEST_KERNEL = 8
 
 
-class Grid(NamedTuple):
+class PhaseGrid(NamedTuple):
     """A tensor in phases. A direct convolution leaves each part's `products` unsummed until the
     part is asked for, so that an Add after it can sum them onto its other operand instead."""
 
@@ -32,12 +32,12 @@ class Grid(NamedTuple):
     products: dict[Index, list[str]] | None = None
 
     @classmethod
-    def of(cls, splits: tuple[Split, ...], part: Parts) -> "Grid":
+    def of(cls, splits: tuple[Split, ...], part: Parts) -> "PhaseGrid":
         """Emits every part now."""
         return cls(splits, {index: part(index) for index in indices(splits)}.__getitem__)
 
     @classmethod
-    def image(cls, name: str) -> "Grid":
+    def image(cls, name: str) -> "PhaseGrid":
         return cls((Split(), Split()), lambda _: name)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from convspec.arithmetic.formula import ceil_div
 from convspec.backends.onnx.emitter import Emitter
-from convspec.compiler.tuning.form import Form, Method, Request
-from convspec.compiler.tuning.polyphase.grid import Grid
+from convspec.compiler.tuning.form import Form, Method, NodeToLower
+from convspec.compiler.tuning.polyphase.grid import PhaseGrid
 from convspec.compiler.tuning.work import Work
 from convspec.graph import Node, ops
 from convspec.support.arrays import Weights, filters_of
@@ -24,14 +24,14 @@ def forms(node: Node) -> Iterator[Form]:
         yield Form(Method("linear"), work=work, lower=_lower)
 
 
-def _lower(request: Request) -> Grid:
-    emit, node, inputs, weights = request
+def _lower(given: NodeToLower) -> PhaseGrid:
+    emit, node, inputs, weights = given
     op, (features,), (outputs,) = node.op, node.inputs[0].shape, node.shape
     assert isinstance(op, ops.Linear)
     x = emit.transpose(emit.reshape(inputs[0].part((0, 0)), 1, 1, -1, features), 0, 3, 1, 2)
     pieces = emit.once(("pieces", op), lambda: list(_pieces(emit, op, weights)))
     y = emit("Concat", *(emit("Conv", x, *piece) for piece in pieces), axis=1)
-    return Grid.image(emit.reshape(emit.transpose(y, 0, 2, 3, 1), -1, outputs))
+    return PhaseGrid.image(emit.reshape(emit.transpose(y, 0, 2, 3, 1), -1, outputs))
 
 
 def _pieces(emit: Emitter, op: ops.Linear, weights: Weights) -> Iterator[tuple[str, str | None]]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from convspec.compiler.tuning.form import Form, Method, Request
-from convspec.compiler.tuning.polyphase.grid import Grid, Index, Sums
+from convspec.compiler.tuning.form import Form, Method, NodeToLower
+from convspec.compiler.tuning.polyphase.grid import Index, PhaseGrid, Sums
 from convspec.compiler.tuning.polyphase.phases import Split, canonical, count_parts
 from convspec.compiler.tuning.work import Work
 from convspec.graph import Node, ops
@@ -32,21 +32,21 @@ def forms(node: Node, splits: tuple[Split, ...]) -> Iterator[Form]:
             )
 
 
-def _on_each_part(request: Request) -> Grid:
-    _, node, inputs, _ = request
+def _on_each_part(given: NodeToLower) -> PhaseGrid:
+    _, node, inputs, _ = given
     splits = inputs[0].splits
 
     def part(index: Index) -> str:
         *_, height, width = 1, *map(Split.length, splits, index, node.shape[1:])
         names = [grid.part(index) for grid in inputs]
-        return request.lower_reshaped(names, lambda channels: (channels, height, width))
+        return given.lower_reshaped(names, lambda channels: (channels, height, width))
 
-    return Grid.of(splits, part)
+    return PhaseGrid.of(splits, part)
 
 
-def _added(request: Request) -> Grid:
+def _added(given: NodeToLower) -> PhaseGrid:
     """Each Add needs a Conv to merge into: a convolution's product, or else a copy."""
-    emit, node, inputs, _ = request
+    emit, node, inputs, _ = given
     sums = Sums(emit, node.shape[0], 2)
 
     def part(index: Index) -> str:
@@ -57,10 +57,10 @@ def _added(request: Request) -> Grid:
         # The first operand is usually the layer just before, which can be overwritten.
         return sums.total([names[0], *(sums.scaled(name, 1) for name in names[1:])])
 
-    return Grid.of(inputs[0].splits, part)
+    return PhaseGrid.of(inputs[0].splits, part)
 
 
-def _after_a_copy(request: Request) -> Grid:
-    (source,), sums = request.inputs, Sums(request.emit, request.node.shape[0], 2)
-    copied = Grid.of(source.splits, lambda index: sums.scaled(source.part(index), 1))
-    return _on_each_part(request._replace(inputs=[copied]))
+def _after_a_copy(given: NodeToLower) -> PhaseGrid:
+    (source,), sums = given.inputs, Sums(given.emit, given.node.shape[0], 2)
+    copied = PhaseGrid.of(source.splits, lambda index: sums.scaled(source.part(index), 1))
+    return _on_each_part(given._replace(inputs=[copied]))

@@ -5,9 +5,9 @@ from functools import cache, partial, reduce
 from math import gcd, prod
 
 from convspec.arithmetic.window import Window, crop_start
-from convspec.compiler.tuning.form import Form, Method, Request
+from convspec.compiler.tuning.form import Form, Method, NodeToLower
 from convspec.compiler.tuning.geometry import repeat_factors, stay_inside
-from convspec.compiler.tuning.polyphase.grid import Grid, Parts, Sums
+from convspec.compiler.tuning.polyphase.grid import Parts, PhaseGrid, Sums
 from convspec.compiler.tuning.polyphase.phases import Split, canonical, is_usable
 from convspec.compiler.tuning.polyphase.sums import Line, Stage, lines_of, remapping
 from convspec.compiler.tuning.work import Work
@@ -44,7 +44,7 @@ def _upsampling(
             Method("repeat"),
             canonical(splits),
             canonical(writes),
-            lower=lambda request: Grid(writes, request.inputs[0].part),
+            lower=lambda given: PhaseGrid(writes, given.inputs[0].part),
         )
 
 
@@ -86,8 +86,10 @@ def _pooling(
     yield Form(Method("pool"), reads, canonical(writes), work, partial(_pool, stages, writes))
 
 
-def _pool(stages: list[list[Stage] | Window], writes: tuple[Split, ...], request: Request) -> Grid:
-    emit, node, inputs, _ = request
+def _pool(
+    stages: list[list[Stage] | Window], writes: tuple[Split, ...], given: NodeToLower
+) -> PhaseGrid:
+    emit, node, inputs, _ = given
     sums = Sums(emit, node.shape[0], len(stages))
     larger = cache(partial(_larger, sums))
 
@@ -102,7 +104,7 @@ def _pool(stages: list[list[Stage] | Window], writes: tuple[Split, ...], request
 
     # A MaxPool is one pass, so it goes first and leaves less for the others.
     order = sorted(range(len(stages)), key=lambda axis: not isinstance(stages[axis], Window))
-    return Grid.of(writes, reduce(along, order, inputs[0].part))
+    return PhaseGrid.of(writes, reduce(along, order, inputs[0].part))
 
 
 def _larger(sums: Sums, first: str, second: str) -> str:
