@@ -108,12 +108,14 @@ class Formula(NamedTuple):
         return inner * prod(step.divisor for step in self.divisions)
 
     @property
+    @lru_cache(maxsize=1024)  # noqa: B019
     def slope(self) -> Fraction:
         inner = sum(term.slope for term in self.terms) or 1
         factor = self.scale * prod(step.factor for step in self.divisions)
         return Fraction(inner * factor, prod(step.divisor for step in self.divisions))
 
     @property
+    @lru_cache(maxsize=1024)  # noqa: B019
     def intercepts(self) -> tuple[Fraction, Fraction]:
         """Bounds on the result minus slope * size."""
         low = high = Fraction(0)

@@ -183,3 +183,26 @@ def test_a_graph_prints_a_line_for_each_node():
         "%1: 2×8 = Elementwise(%stem#2, %input, operation=maximum)",
         "output output = %1",
     ]
+
+
+@pytest.mark.parametrize(
+    ("layer", "kind"),
+    [
+        ({"conv": {"channels": 1, "kernel": 1}}, "pointwise"),
+        ({"reduce": {"op": "sum", "over": [0, 2]}}, "pointwise"),
+        ({"pad": {"amount": 1, "mode": "reflect"}}, "local"),
+        ({"upsample": 3}, "local"),
+        ({"upsample": 41}, "sized"),
+        ({"upsample": {"size": 16}}, "sized"),
+        ({"upsample": {"scale": 2, "mode": "linear", "align_corners": True}}, "sized"),
+        ({"pad": {"amount": 1, "mode": "circular"}}, "sized"),
+        ({"max_pool": {"kernel": 3, "stride": 2, "padding": "same_upper"}}, "sized"),
+        ({"adaptive_avg_pool": 4}, "sized"),
+        ("coordinates", "sized"),
+        ({"group_norm": 1}, "global"),
+        ({"softmax": {"axis": 1}}, "global"),
+        ({"reshape": [2, -1]}, "global"),
+    ],
+)
+def test_how_the_rows_are_read(layer, kind):
+    assert network([2, 8, 8], layer).graph.nodes[-1].space(0).kind == kind

@@ -9,7 +9,12 @@ from convspec.arithmetic.window import PadMode
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.terms import Tensor, Term, vector
 from convspec.graph import ops
-from convspec.graph.ops.shaping import SMALL_IMAGE, cubic_weights, rounded_scale
+from convspec.graph.ops.shaping import (
+    SMALL_IMAGE,
+    cubic_weights,
+    float_ratio_is_exact,
+    rounded_scale,
+)
 
 Amounts = Sequence[tuple[Term | int, Term | int]]
 _ONNX_MODES = {"reflect": "reflect", "replicate": "edge"}
@@ -64,7 +69,7 @@ def resize(
         )
     whole = scales is not None and all(map(float.is_integer, scales))
     if op.mode == "nearest":
-        native = whole and all(map(_float_ratio_is_exact, scales or ()))
+        native = whole and all(map(float_ratio_is_exact, scales or ()))
         attributes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
     else:
         exact = (
@@ -93,11 +98,6 @@ def resize(
     for index, size in reversed([*enumerate(sizes)]) if grows else enumerate(sizes):
         y = _resample(emit, y, op, index, size, targets)
     return y
-
-
-def _float_ratio_is_exact(scale: float) -> bool:
-    """Whether multiplying by 1 / scale in float32, as PyTorch does, never falls short."""
-    return float(np.float32(1 / scale)) * scale >= 1
 
 
 def _resize_node(

@@ -1,5 +1,6 @@
 """Ops that move, add or drop values without a sliding window."""
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -157,8 +158,9 @@ class Resize(BaseOp):
             reading = reach.resampling(1 / scale, (1 / scale - 1) / 2, taps)
         else:
             reading = None
-        # At a fractional scale, float32 rounding moves the cells read as the position grows.
-        is_local = self.scale and (scale.denominator == 1 or scale.numerator == 1)
+        # At any other scale, float32 rounding moves the cells read as the position grows.
+        whole = scale.denominator == 1 and (taps > 1 or float_ratio_is_exact(scale.numerator))
+        is_local = self.scale and (whole or scale.numerator == 1)
         return Space("local" if is_local else "sized", reading)
 
 
@@ -219,6 +221,11 @@ class ChannelShuffle(UnaryOp):
 def as_ratio(scale: float) -> Fraction:
     """The fraction that a written scale stands for, such as 1/3 for 0.3333333333333333."""
     return Fraction(scale).limit_denominator(10**9) or Fraction(scale)
+
+
+def float_ratio_is_exact(scale: float) -> bool:
+    """Whether multiplying by 1 / scale in float32, as PyTorch does, never falls short."""
+    return array("f", [1 / scale])[0] * scale >= 1
 
 
 def rounded_scale(scale: float, rank: int) -> int | None:
