@@ -51,6 +51,12 @@ def test_a_rounding_that_shows_only_far_from_the_declared_size(strides, ceil_mod
     assert (error.message.startswith("at L="), error.layer) == (True, str(strides))
 
 
+def test_no_size_is_tried_at_which_a_tensor_would_be_vast():
+    positions = [{"reshape": {"name": "a", "shape": [1, -1]}}, {"permute": [1, 0]}]
+    net = network([1, "D=2", "H=2", "W=2"], *positions, {"matmul": ["previous", "a"]})
+    assert 5 < max(sizes["W"] for sizes in net.verify().sizes) < 20
+
+
 def test_a_padding_that_was_fixed_at_export(refusal):
     convs = [
         {"conv": {"channels": 2, "kernel": 3, "stride": 2, "padding": padding}}

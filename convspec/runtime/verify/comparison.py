@@ -1,7 +1,6 @@
 """Holding a float model to the reference, over many magnitudes and sizes of input."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -12,9 +11,8 @@ from convspec.diagnostics.wording import choices, count, listing, quoted, shape_
 from convspec.graph import Graph, Node, ops
 from convspec.runtime.verify.batch import Batch
 from convspec.runtime.verify.gaps import gaps, largest
-from convspec.runtime.verify.inner_tensors import InnerTensors
-from convspec.runtime.verify.layer_trail import HEARS, Trail, logits_of
-from convspec.runtime.verify.model_file import Runner
+from convspec.runtime.verify.layer_trail import HEARS, Trail
+from convspec.runtime.verify.logits import Logits
 from convspec.runtime.verify.pairing import Pair, shape_fault
 from convspec.runtime.verify.samples import ALWAYS_TRIED, Sample, Sampler
 from convspec.runtime.verify.sizes import AxisLengths, dynamic_axes, growth, other_sizes, shapes_at
@@ -25,7 +23,6 @@ from convspec.support.capacity import fits, need_memory
 _SPARE_WORK = 2 * 10**9
 _MOST_SAMPLES = 40
 _VALUES_IN_A_BATCH = 2**23
-_SATURATING_OPERATORS = ("Sigmoid", "Tanh", "Softmax", "HardSigmoid")
 #: Rounding is no excuse for more than this many times the limit on ordinary input.
 _MOST_ROUNDING = 100
 
@@ -40,8 +37,7 @@ class Comparison:
         self.samples = 0
         self._values = sum(node.size for node in self.graph.live)
         self._work = _work(self.graph)
-        #: What goes into each saturating output, and whether the model is seen to have it.
-        self._logits = dict.fromkeys(logits_of(self.graph), False)
+        self._logits = Logits(pair)
         self._has_numbers: set[str] = set()
 
     def run(self, data: Iterable[Sample] = ()) -> Verification:
@@ -66,14 +62,14 @@ class Comparison:
 
     def check(self, samples: Sequence[Sample]) -> dict[str, float]:
         """Samples of one size. Returns each output's largest difference, as in `Verification`."""
-        batch = Batch(self.pair, samples, self._logits, self.tolerance)
+        batch = Batch(self.pair, samples, self._logits.nodes, self.tolerance)
         differences, _ = self._check_outputs(batch)
         self._check_logits(batch)
         return differences
 
     def _on_ordinary_input(self) -> Verification:
         samples = [self.sampler.ordinary(), self.sampler.ordinary()]
-        batch = Batch(self.pair, samples, self._logits, self.tolerance)
+        batch = Batch(self.pair, samples, self._logits.nodes, self.tolerance)
         differences, rounded = self._check_outputs(batch)
         for name in rounded:
             if differences[name] > min(_MOST_ROUNDING * self.tolerance, 0.2):
@@ -86,9 +82,9 @@ class Comparison:
             for node, value in batch.expected.items()
             if node in self.graph.outputs.values()
         )
-        if self._find_logits(batch) and not is_deaf:
+        if self._logits.find(batch) and not is_deaf:
             return result
-        tensors = self._tensors(self.model.exposing(), batch)
+        tensors = self.pair.inner_tensors(self.model.exposing(), batch.inputs)
         trail = Trail(self.pair.reference, batch.inputs, tensors, self.tolerance)
         if trail.hidden_fault():
             trail = Trail(self.pair.reference, batch.inputs, tensors, self.tolerance, batch.noisy())
@@ -147,9 +143,13 @@ class Comparison:
             (found,) = problem.diagnostics
             if found.code == "bad-input-size":
                 return False
+            if found.code == "out-of-memory":
+                raise
             message = f"at {sizes_text(sizes)}, {found.message}"
-            note = "it matches at the declared size; look for `ceil_mode`, or a padding or a size "
-            note += "that was fixed at export"
+            note = (
+                "it matches at the declared size; look for `ceil_mode`, or a padding or a size "
+                "that was fixed at export"
+            )
             found = found._replace(code="verify-failed", message=message)
             raise SpecError([found._replace(notes=(*found.notes, note))]) from None
         return True
@@ -178,47 +178,23 @@ class Comparison:
         self.samples += len(batch.samples)
         return differences, tuple(rounded)
 
-    def _find_logits(self, batch: Batch) -> bool:
-        """Whether the model has them all. From here on, those that it has must always match."""
-        if self._logits:
-            tensors = self._tensors(self._logit_runner, batch)
-            self._logits = {node: self._has(batch, node, tensors) for node in self._logits}
-        return all(self._logits.values())
-
     def _check_logits(self, batch: Batch) -> None:
-        """A sigmoid gives 0 or 1 for most large inputs, whether or not they are the right ones."""
-        if not any(self._logits.values()):
+        if not (differing := self._logits.differing(batch)):
             return
-        tensors = self._tensors(self._logit_runner, batch)
-        for node, is_found in self._logits.items():
-            if is_found and not self._has(batch, node, tensors):
-                if len(batch.samples) > 1:
-                    for sample in batch.samples:
-                        self.check([sample])
-                    return
-                note = (
-                    f"{quoted(node.scope.path)} differs, and the function after it saturates, "
-                    f"which hides that from the output"
-                )
-                raise self._failure(batch.samples[0], node, note)
-
-    def _has(self, batch: Batch, node: Node, tensors: InnerTensors) -> bool:
-        while not any(tensors.equal_to(batch.expected[node], batch.limits(node))):
-            if not tensors.shaped_like(batch.expected[node]) or not batch.allow_for_rounding():
-                return False
-        return True
-
-    @cached_property
-    def _logit_runner(self) -> Runner:
-        return self.model.exposing(_SATURATING_OPERATORS)
-
-    def _tensors(self, runner: Runner, batch: Batch) -> InnerTensors:
-        feeds = self.pair.feeds(batch.inputs)
-        return InnerTensors(runner(feeds) | feeds, self.model.is_ours)
+        if len(batch.samples) > 1:
+            # One at a time, to name the sample.
+            for sample in batch.samples:
+                self._check_logits(Batch(self.pair, [sample], self._logits.nodes, self.tolerance))
+            return
+        note = (
+            f"{quoted(differing[0].scope.path)} differs, and the function after it saturates, "
+            f"which hides that from the output"
+        )
+        raise self._failure(batch.samples[0], differing[0], note)
 
     def _failure(self, sample: Sample, differing: Node, note: str) -> SpecError:
         batch = Batch(self.pair, [sample], (), self.tolerance)
-        tensors = self._tensors(self.model.exposing(), batch)
+        tensors = self.pair.inner_tensors(self.model.exposing(), batch.inputs)
         trail = Trail(self.pair.reference, batch.inputs, tensors, self.tolerance, batch.noisy())
         fault = trail.blame(trail.hidden_fault() or differing)
         fault = fault or trail.without_a_culprit(differing, self.model.outputs)

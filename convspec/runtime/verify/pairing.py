@@ -8,7 +8,8 @@ from convspec.backends.numpy import Interpreter
 from convspec.diagnostics.wording import quoted, shape_text
 from convspec.graph import Graph, ops
 from convspec.runtime.verify.gaps import gaps
-from convspec.runtime.verify.model_file import ModelFile
+from convspec.runtime.verify.inner_tensors import InnerTensors
+from convspec.runtime.verify.model_file import ModelFile, Runner
 from convspec.runtime.verify.samples import Sample
 from convspec.runtime.verify.wiring import Wiring
 from convspec.support.arrays import Array, Weights
@@ -68,6 +69,10 @@ class Pair:
                 self._is_last[name] = self._has_channels_last(name, output, expected[name])
             outputs[name] = np.moveaxis(output, -1, 1) if self._is_last[name] else output
         return outputs
+
+    def inner_tensors(self, runner: Runner, inputs: Mapping[str, Array]) -> InnerTensors:
+        feeds = self.feeds(inputs)
+        return InnerTensors(runner(feeds) | feeds, self.model.is_ours)
 
     def _has_channels_last(self, name: str, output: Array, expected: Array) -> bool:
         """Where the shape fits both ways, the values tell."""
