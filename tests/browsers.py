@@ -18,3 +18,29 @@ def chromium():
         pytest.skip("browser tests need `chromium` on PATH")
     with api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens text as a file. A console message, an error or a request fails the test."""
+    page, problems = browser.new_page(viewport={"width": 1280, "height": 800}), []
+    path = tmp_path / "page.html"
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(str(error)))
+    page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda each: each.url == path.as_uri() or problems.append(each.url))
+
+    def open_page(html):
+        path.write_text(html, "utf-8-sig")
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    page.close()
+    assert problems == []

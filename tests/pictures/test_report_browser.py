@@ -4,8 +4,7 @@ import pytest
 
 import convspec
 from convspec.pictures.animation import save
-from convspec.pictures.diagram import overview
-from tests.browsers import chromium
+from tests.pictures.measuring import assert_connections_are_drawn, assert_fits
 from tests.support import ZOO, example, network
 
 # Each label against the picture's edge, the other labels, the boxes, and points along the lines.
@@ -30,46 +29,6 @@ COLLISIONS = """() => [...document.querySelectorAll("svg.convspec")].flatMap(svg
   return found;
 })"""
 
-# For each picture, the two boxes that each line outside the frames touches, and its style.
-LINES = """() => [...document.querySelectorAll("svg.convspec")].map(svg => {
-  const rows = [...svg.children].filter(g => !g.querySelector(".frame"));
-  return rows.flatMap(row => {
-    const places = [...row.querySelectorAll(".unit")].map(
-      box => [box, box.querySelector(".solid").getBBox()]);
-    const touched = ({x, y}) => places.filter(([, at]) =>
-      x > at.x - 9 && x < at.x + at.width + 9 && y > at.y - 9 && y < at.y + at.height + 9);
-    return [...row.querySelectorAll(".line")].map(line => [0, line.getTotalLength()].map(
-      along => touched(line.getPointAtLength(along)).map(([box]) => box.dataset.box).join()
-    ).concat(line.classList[0]));
-  });
-})"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens text as a file. A console message, an error or a request fails the test."""
-    page, problems = browser.new_page(viewport={"width": 1280, "height": 800}), []
-    path = tmp_path / "page.html"
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda each: each.url == path.as_uri() or problems.append(each.url))
-
-    def open_page(html):
-        path.write_text(html, "utf-8-sig")
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert problems == []
-
 
 def shown_rows(page):
     return page.locator("tbody tr:visible").evaluate_all("rows => rows.map(r => r.dataset.layer)")
@@ -83,30 +42,8 @@ def test_no_label_in_the_zoo_is_overlapped(visit):
     assert visit("".join(pictures)).evaluate(COLLISIONS) == []
 
 
-def connections(graph, boxes):
-    """From the graph alone: each pair of boxes that a tensor passes between, and how."""
-    home = {node: index for index, box in enumerate(boxes) for node in box.nodes}
-    for reader in graph.nodes:
-        # An input's box stands for its normalisation too.
-        for tensor in reader.inputs if reader.scope.kind != "input" else ():
-            source, target = home[tensor], home[reader]
-            if source != target:
-                whole = "output" if tensor is boxes[source].output else "inside"
-                yield source, target, whole if tensor in reader.operands else "size"
-
-
 def test_every_connection_in_the_zoo_is_drawn_or_is_inside_a_box(visit):
-    cases = [(example(name), depth) for name in ZOO for depth in (None, 1, 9)]
-    page = visit("".join(net.draw(depth=depth) for net, depth in cases))
-    for (net, depth), lines in zip(cases, page.evaluate(LINES), strict=True):
-        boxes = overview(net.graph, depth)
-        styles = {"flow": "output", "skip": "output"}
-        drawn = {(int(start), int(end), styles.get(style, style)) for start, end, style in lines}
-        drawn = {each for each in drawn if boxes[each[1]].family != "leaving"}
-        wanted = set(connections(net.graph, boxes))
-        # A size needs no line of its own beside one for the values.
-        fed = {(source, target, "size") for source, target, takes in wanted if takes != "size"}
-        assert drawn == wanted - fed, (net.name, depth)
+    assert_connections_are_drawn(visit, None)
 
 
 def test_overlaps_would_be_seen(visit):
@@ -183,15 +120,10 @@ def test_headers_and_names_stay_in_view_as_the_table_scrolls(visit):
     assert page.locator("td >> nth=0").bounding_box()["x"] == pytest.approx(edge["x"], abs=1)
 
 
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", ["cifar10", "mobilenet_v2", "wavenet"])
 def test_a_report_fits_the_window_and_its_bars_can_be_hit(visit, name):
-    page = visit(example(name).report())
-    narrowest = "bars => Math.min(...bars.map(bar => bar.offsetWidth))"
-    for width in (390, 1280):
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        shown = page.locator(".bars span:visible")
-        assert shown.count() and shown.evaluate_all(narrowest) >= 4
+    """Conformance has the rest of the zoo."""
+    assert_fits(visit(example(name).report()))
 
 
 def test_a_broken_spec_opens_at_its_fault(visit):

@@ -1,0 +1,3 @@
+from tests.browsers import browser, visit
+
+__all__ = ["browser", "visit"]
