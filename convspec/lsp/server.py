@@ -1,6 +1,7 @@
 """The protocol: which files are open, when they are checked, and which function answers what."""
 
 import asyncio
+import gc
 import io
 import sys
 import time
@@ -33,6 +34,7 @@ class Server(LanguageServer):
         super().__init__("convspec", __version__, types.TextDocumentSyncKind.Full)
         self._buffers: dict[str, Buffer] = {}
         self._inbox = inbox
+        self._watching = asyncio.Lock()
         #: The version of each file that has changed since its diagnostics were sent.
         self._unpublished: dict[str, int | None] = {}
         self._last_edit = 0.0
@@ -92,14 +94,17 @@ class Server(LanguageServer):
         return None
 
     async def _catch_up(self) -> None:
-        while time.monotonic() < self._last_edit + PAUSE or not self._inbox.is_empty:
-            await asyncio.sleep(PAUSE / 5)
+        # One handler watches for the end of a burst, and the others wait their turn.
+        async with self._watching:
+            while time.monotonic() < self._last_edit + PAUSE or not self._inbox.is_empty:
+                await asyncio.sleep(PAUSE / 5)
         while self._unpublished:
             uri, version = self._unpublished.popitem()
             if buffer := self.spec(uri):
-                self._publish(
-                    uri, [published(buffer, each) for each in buffer.diagnostics], version
-                )
+                shown = [published(buffer, each) for each in buffer.diagnostics]
+                self._publish(uri, shown, version)
+                # Graphs are cyclic. Left to pile up, old ones would stall some later check.
+                gc.collect()
 
     def _publish(self, uri: str, diagnostics: list[types.Diagnostic], version: int | None) -> None:
         self.text_document_publish_diagnostics(
@@ -111,6 +116,8 @@ def serve() -> None:
     """On standard input and output, until the client says to stop."""
     inbox = Inbox(sys.stdin.fileno())
     server = _with_features(Server(inbox))
+    # The protocol's many classes never die, and would lengthen every collection.
+    gc.freeze()
     # The server closes its output when it ends, so it gets a stream of its own.
     with open(sys.stdout.fileno(), "wb", closefd=False) as output:
         server.start_io(io.BufferedReader(inbox), output)

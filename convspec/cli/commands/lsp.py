@@ -1,4 +1,3 @@
-import gc
 import signal
 from argparse import ArgumentParser, Namespace
 
@@ -13,8 +12,6 @@ def run(args: Namespace) -> None:
     need("pygls", "lsp", "the language server")
     from convspec.lsp.server import serve
 
-    # The protocol's many classes never die, and would lengthen every collection.
-    gc.freeze()
     # There is nothing to clean up, and an orderly exit would wait for the next line of input.
     for number in signal.valid_signals():
         if callable(signal.getsignal(number)):
