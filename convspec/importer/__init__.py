@@ -68,6 +68,7 @@ def import_torch(
             stated=request.stated.over(known.stated) if fits else request.stated,
             classes=known.classes,
             description=known.description,
+            module_classes=trace.classes,
             check=trace.check,
         )
         return import_model(trace.model, request)

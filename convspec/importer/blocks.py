@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from convspec.importer.block_args import Argument, arguments_of
+from convspec.importer.module_paths import ModulePath, identifier
 from convspec.importer.outline import Entry
 from convspec.language.tree import fold
 from convspec.support.unique_names import UniqueNames
@@ -14,6 +15,7 @@ from convspec.support.unique_names import UniqueNames
 REFERENCES = ("from", "of", "like", "share")
 #: With more args than this, a call is harder to read than the layers that it stands for.
 _MOST_ARGS = 7
+_CONTAINERS = ("", "ModuleDict", "ModuleList", "Sequential")
 
 
 class DraftBlock(NamedTuple):
@@ -23,9 +25,9 @@ class DraftBlock(NamedTuple):
     entries: list[Entry]
 
 
-def extract_blocks(root: Entry) -> dict[str, DraftBlock]:
+def extract_blocks(root: Entry, classes: Mapping[ModulePath, str]) -> dict[str, DraftBlock]:
     """Sequences of one structure become calls of one block. The largest go first, and those inside
-    its body are still candidates."""
+    its body are still candidates. `classes` names the class of each module, where that is known."""
     alike: dict[Hashable, list[Entry]] = {}
     for entry in root.walk():
         if (
@@ -41,7 +43,7 @@ def extract_blocks(root: Entry) -> dict[str, DraftBlock]:
         copies = [entry for entry in group if entry not in gone]
         if len(copies) > 1 and len(args := arguments_of(copies)) <= _MOST_ARGS:
             gone.update(inner for entry in copies[1:] for inner in entry.walk())
-            name = _block_name(copies, names)
+            name = _block_name(copies, classes, names)
             blocks[name] = _define(name, copies, args)
     for block in blocks.values():
         block.entries[:] = _repeated(block.entries)
@@ -49,10 +51,13 @@ def extract_blocks(root: Entry) -> dict[str, DraftBlock]:
     return blocks
 
 
-def _block_name(copies: list[Entry], folded: UniqueNames) -> str:
-    """After the modules that use it, if they agree, and otherwise after its first layer."""
+def _block_name(copies: list[Entry], classes: Mapping[ModulePath, str], folded: UniqueNames) -> str:
+    """After the class or the names of its modules, if they agree, or else its first layer."""
     kinds = [entry.kind for entry in copies[0].walk() if entry.layer]
     stems = {re.sub(r"_?[\d-].*", "", entry.stem).lower() for entry in copies}
+    known = {classes.get(entry.module, "") for entry in copies}
+    if len(known) == 1 and known.isdisjoint(_CONTAINERS):
+        stems = {re.sub(r"(?<=[a-z])(?=[A-Z])", "_", identifier(known.pop())).strip("_").lower()}
     stem = stems.pop() if len(stems) == 1 and "" not in stems else kinds[0]
     wanted = stem if "block" in stem else f"{stem}_block"
     if (kinds[0], kinds[-1]) == ("global_avg_pool", "mul"):

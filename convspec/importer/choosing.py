@@ -37,7 +37,8 @@ def choose(
     def merges_alike(layout: Layout) -> bool:
         return all(len({roles[axis] for axis in {*group} - idle}) <= 1 for group in layout.groups)
 
-    for view in sorted(views, key=lambda view: -view.places[0].size):
+    # Of equal operands, the latest is laid out as the layers around here want.
+    for view in sorted(views, key=lambda view: (-view.places[0].size, -view.layer.position)):
         layout = own_layout(draft, view, grows)
         leaves_batch = layout and all(roles[axis] is None for axis in layout.groups[0])
         if layout and leaves_batch and (suits or merges_alike)(layout):

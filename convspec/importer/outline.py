@@ -42,6 +42,8 @@ class Entry:
     position: int = 0
     #: The names in its list, each with the last number that was put after it.
     taken: UniqueNames = field(default_factory=lambda: UniqueNames(separator="_"))
+    #: For a sequence, the module that it stands for.
+    module: ModulePath = ()
     #: Whether it reads nothing from outside but its input, as a block must.
     closed: bool = True
 
@@ -85,8 +87,8 @@ def outline(layers: list[DraftLayer], keep_paths: bool) -> Entry:
             # Put before the module that it opens, a join leaves that module with one input.
             holder = holder[:-1]
         del lists[depth + 1 :]
-        for part in holder[len(lists) - 1 :]:
-            lists[-1].children.append(Entry("sequence", name=part))
+        for length in range(len(lists), len(holder) + 1):
+            lists[-1].children.append(Entry("sequence", name=holder[length - 1], module=holder[:length]))
             lists.append(lists[-1].children[-1])
         opened, defaults = holder, _DEFAULTS.get(layer.kind, {})
         entry = Entry(layer.kind, None, name, "", layer, [], {**layer.options}, defaults)

@@ -27,6 +27,7 @@ from convspec.importer.ends import Classes, Ends, described
 from convspec.importer.linking import Linker
 from convspec.importer.merging import merge
 from convspec.importer.model import OnnxModel
+from convspec.importer.module_paths import ModulePath
 from convspec.importer.outline import outline
 from convspec.importer.probing import Survey, survey
 from convspec.importer.translating import Translation, translate, unknown_operators
@@ -53,6 +54,7 @@ class Request(NamedTuple):
     stated: Stated
     classes: Classes = Classes()
     description: str = ""
+    module_classes: Mapping[ModulePath, str] = {}
     protected: Sequence[Path] = ()
     check: Callable[[Survey, Graph], list[str]] = lambda *_: []
 
@@ -86,7 +88,7 @@ def import_model(model: OnnxModel, request: Request) -> Imported:
         for layer in layers
         for key, array in layer.weights.items()
     }
-    blocks = extract_blocks(root)
+    blocks = extract_blocks(root, request.module_classes)
 
     def spec(ends: Ends, weights_file: Path | None = None) -> Source:
         top = _header(model, request) | ends.top_level(names, weights_file)

@@ -15,6 +15,7 @@ from convspec.diagnostics.wording import choices, count, listing, shape_text
 from convspec.graph import Graph
 from convspec.importer.draft_layer import FIX_THE_SIZE
 from convspec.importer.model import OnnxModel
+from convspec.importer.module_paths import ModulePath
 from convspec.importer.probing import Axes, Survey, written_axes
 from convspec.importer.pytorch.keeping import keeping, restore_dropout
 from convspec.importer.reading import read_onnx
@@ -65,6 +66,11 @@ class Trace(NamedTuple):
     module: torch.nn.Module
     inputs: Inputs
     model: OnnxModel
+
+    @property
+    def classes(self) -> dict[ModulePath, str]:
+        modules = self.module.named_modules()
+        return {tuple(name.split(".")): type(each).__name__ for name, each in modules}
 
     def check(self, survey: Survey, graph: Graph) -> list[str]:
         """A trace records one run, so it misses a branch on the size or on the values."""
