@@ -88,7 +88,9 @@ def outline(layers: list[DraftLayer], keep_paths: bool) -> Entry:
             holder = holder[:-1]
         del lists[depth + 1 :]
         for length in range(len(lists), len(holder) + 1):
-            lists[-1].children.append(Entry("sequence", name=holder[length - 1], module=holder[:length]))
+            lists[-1].children.append(
+                Entry("sequence", name=holder[length - 1], module=holder[:length])
+            )
             lists.append(lists[-1].children[-1])
         opened, defaults = holder, _DEFAULTS.get(layer.kind, {})
         entry = Entry(layer.kind, None, name, "", layer, [], {**layer.options}, defaults)

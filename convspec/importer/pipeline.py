@@ -75,6 +75,7 @@ class Imported(NamedTuple):
 def import_model(model: OnnxModel, request: Request) -> Imported:
     file = _loaded(model)
     signature = signature_in(file.engine.session, model.proto)
+    _need_plain_network(model, file, signature)
     found, translation = _translated(model, signature, request.shapes)
     layers, merge_notes = merge(translation.layers, translation.outputs.values(), model.is_module)
     # An input that took in the arithmetic after it is another object now.
@@ -139,12 +140,20 @@ def _or_unknown_operators(model: OnnxModel, problem: SpecError) -> SpecError:
     return blockers.refusal(model, unknown) if unknown else problem
 
 
-def _translated(
-    model: OnnxModel, signature: Signature, shapes: Mapping[str, Any]
-) -> tuple[Survey, Translation]:
+def _need_plain_network(model: OnnxModel, file: ModelFile, signature: Signature) -> None:
     if signature.pipeline:
         message = f"{model.name} was compiled with `--pipeline`, and is more than a network"
         raise error("unsupported-operator", message, "import a model that was compiled without it")
+    if file.precision == "quantised" and any("Quantize" in x.type for x in model.operators):
+        help = (
+            "import the float model that it came from; `compile --precision int8` quantises a spec"
+        )
+        raise error("unsupported-operator", f"{model.name} is quantised", help)
+
+
+def _translated(
+    model: OnnxModel, signature: Signature, shapes: Mapping[str, Any]
+) -> tuple[Survey, Translation]:
     try:
         found = survey(model, signature, shapes)
     except SpecError as problem:
@@ -207,6 +216,8 @@ def _compare(
         if axes := translation.added_axes.get(theirs):
             outputs[ours] = standardising.add_axes(model.proto.graph, theirs, axes, model.opset)
     file = _loaded(model) if translation.added_axes else file
+    # Weights may be stored as integers, but the arithmetic is float32, and is held to that.
+    file.precision = "float32"
     wiring = Wiring(inputs, outputs, last_inputs, last_outputs)
     try:
         return compare(graph, match(graph, weights, file.name), file, wiring)

@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 
 from convspec.diagnostics import error
-from convspec.support import formats
+from convspec.support import file_kinds, formats
 from convspec.support.capacity import need_memory
 
 _EXPORT_FIRST = "export the model to ONNX, or give a PyTorch module to `convspec.import_torch`"
@@ -29,6 +29,9 @@ def read_onnx(path: Path) -> onnx.ModelProto:
     try:
         proto = onnx.load_from_string(content)
     except Exception:  # protobuf's errors depend on its back end.
+        if path.suffix.lower() in file_kinds.SPEC.suffixes:
+            help = "if it is a spec, it needs no importing: `convspec check` reads it"
+            raise error("bad-model", f"{path} is YAML, and not an ONNX model", help) from None
         message = f"{path} is not an ONNX model, or is cut short"
         raise error("bad-model", message, _EXPORT_FIRST) from None
     if not _has_sound_text(proto):

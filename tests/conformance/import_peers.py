@@ -196,4 +196,7 @@ PEERS = [
     Peer("timm", "tf_efficientnet_lite0", other=ODD),
 ]  # fmt: skip
 #: What does not import, with words of its error.
-REFUSED: dict[Peer, str] = {}
+REFUSED = {
+    Peer("ultralytics", "yolov10n"): "`TopK`",
+    Peer("timm", "halonet26t", "module", (3, 256, 256)): "cannot trace",
+}

@@ -58,6 +58,25 @@ CASES = {
         'r = Relu(x)  y = Einsum<equation = "...ij,...ik->...kj">(x, r)',
         ["relu", "permute", "matmul", "permute"],
     ),
+    "operands that were both expanded": (
+        18,
+        """s = Constant<value_ints = [1, 4, 6, 8]>()  last = Constant<value_ints = [3]>()
+        r = ReduceMax(x, one)  c = ReduceMin(x, last)  a = Expand(r, s)  b = Expand(c, s)
+        y = Add(a, b)""",
+        ["reduce", "reduce", "add"],
+    ),
+    "a pad after a Transpose": (
+        18,
+        """c = Conv(x, v)  r = Transpose<perm = [0, 3, 1, 2]>(c)
+        p = Constant<value_ints = [0, 2, 0, 0, 0, 1, 0, 1]>()  y = Pad<mode = "reflect">(r, p)""",
+        ["conv", "pad", "permute"],
+    ),
+    "weights that are stored as integers": (
+        18,
+        """q = Constant<value = int8[1, 4, 1, 1] {1, -2, 3, 4}>()  d = DequantizeLinear(q, k)
+        y = Conv(x, d)""",
+        ["conv"],
+    ),
     "heads in the batch": (
         18,
         """s = Constant<value_ints = [-1, 6, 8]>()  h = Reshape(x, s)
@@ -72,7 +91,7 @@ CASES = {
 def test_an_operator_becomes_its_layers(case, tmp_path, spec):
     opset, nodes, kinds = CASES[case]
     text = f"(float[N,4,6,8] x) => (float[N,c,a,b] y) <{CONSTANTS}> {{ {nodes} }}"
-    model = save(tmp_path / "net.onnx", text, opset, w=(1, 2, 1, 1))
+    model = save(tmp_path / "net.onnx", text, opset, w=(1, 2, 1, 1), v=(4, 4, 1, 1))
     convspec.import_onnx(model, spec)
     assert kinds_in(spec) == kinds
     assert_same(model, spec, SHAPE)
@@ -169,6 +188,13 @@ def test_an_output_gets_back_the_axes_that_were_squeezed(batch, nodes, shape, tm
     assert any("squeezes" in note for note in convspec.import_onnx(model, spec).notes)
     (expected,) = onnxruntime.InferenceSession(model).run(None, {"x": x})
     assert np.array_equal(convspec.load(spec).session()(x), expected.reshape(shape))
+
+
+def test_a_quantised_model_is_named_as_such(tmp_path, spec):
+    text = """(float[N,4] x) => (float[N,4] y) <float k = {0.1}> {
+      q = QuantizeLinear(x, k)  y = DequantizeLinear(q, k) }"""
+    (problem,) = errors_of(convspec.import_onnx, save(tmp_path / "net.onnx", text), spec)
+    assert problem.message.endswith("is quantised")
 
 
 BLOCKED = """(float[N,4,6,8] x) => (float[N,2,6,8] y) <int64[1] batch = {0}> {

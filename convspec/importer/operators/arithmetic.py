@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def arithmetic(draft: Draft, operator: Operator) -> None:
     given = _before_expanding(draft, operator, operands.operands(draft, operator))
     views = operands.views_among(given)
     stored = [each for each in given if not isinstance(each, View)]
-    keeps_size = views[0].places[0].size == np.prod(shapes[0])
+    keeps_size = views[0].places[0].size == prod(shapes[0])
     if not stored and elementwise.laid_out_alike(views) and keeps_size:
         joined = _joined(draft, operator, [view.layer for view in views], views[0].layer.shapes)
         draft.bind_view(operator, views[0].on(joined))
@@ -99,14 +100,25 @@ def _joined(
 def _before_expanding(
     draft: Draft, operator: Operator, given: list[operands.Operand]
 ) -> list[operands.Operand]:
-    """An Expand is not needed if another operand has the result's whole shape."""
-    shapes = draft.shapes(operator.output)
+    """An Expand is not needed where the operands, broadcast together, have the result's shape."""
     unexpanded = [
-        draft.views[draft.expanded[name]] if name in draft.expanded else operand
+        _unrepeated(draft.views[draft.expanded.get(name, name)]) if name in draft.views else operand
         for name, operand in zip(operator.inputs, given, strict=True)
     ]
-    whole = any(view.shapes == shapes for view in operands.views_among(unexpanded))
+    by_probe = zip(*(view.shapes for view in operands.views_among(unexpanded)), strict=True)
+    whole = [np.broadcast_shapes(*each) for each in by_probe] == draft.shapes(operator.output)
     return unexpanded if whole else given
+
+
+def _unrepeated(view: View) -> View:
+    """With one cell of each axis along which the view only repeats itself."""
+    if view.places[0].size <= prod(view.layer.shapes[0]):
+        return view
+    places = view.places
+    for axis in range(view.ndim):
+        if all((each == each.take([0], axis)).all() for each in places):
+            places = [each.take([0], axis) for each in places]
+    return View(view.layer, places, view.operator)
 
 
 def _with_constant(

@@ -6,7 +6,7 @@ import numpy as np
 
 from convspec.importer import arranging, choosing
 from convspec.importer.draft import Draft
-from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, amounts, short
+from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View, amounts, short
 from convspec.importer.layout import Layout
 from convspec.importer.model import Operator
 from convspec.importer.operators import elementwise, rearranging, slicing
@@ -35,15 +35,10 @@ def pad(draft: Draft, operator: Operator) -> None:
         return
     for axis, cells in kept.items():
         view = slicing.select(draft, operator, view, axis, cells)
-    if pads[:, 0].any() or not 2 <= view.ndim <= 5:
-        raise operator.refuse("a spec pads the channels and up to 3 spatial axes")
-    first, last = Layout.first(view.ndim), Layout.last(view.ndim)
-    own = choosing.own_layout(draft, view)
-    layout = (
-        own if own in (first, last) else last if pads[:, 1].any() > pads[:, -1].any() else first
-    )
-    layer, pads = arranging.need(draft, view, layout), pads[:, layout.order]
     mode = _MODES[operator.attributes.get("mode", "constant")]
+    layout = _layout(draft, operator, view, {*np.flatnonzero(pads.any((0, 2))).tolist()}, mode)
+    layer = arranging.need(draft, view, layout)
+    pads = np.stack([pads[:, [*group]].sum(1) for group in layout.groups], 1)
     value = draft.constant(operator, 2, "value")
     value = 0 if value is None else short(value.item())
     if pads[:, 2:].any():
@@ -51,8 +46,24 @@ def pad(draft: Draft, operator: Operator) -> None:
     if pads[:, 1].any():
         if mode != "zeros" or not np.isfinite(value):
             raise operator.refuse("a spec pads the channels only with a finite constant")
+        if len({shape[1] for shape in layer.shapes}) > 1 or (pads[:, 1] != pads[0, 1]).any():
+            raise operator.refuse("it pads a flattened dynamic axis", FIX_THE_SIZE)
         layer = _more_channels(draft, operator, layer, pads[0, 1], value)
     draft.bind(operator, layer, layout)
+
+
+def _layout(draft: Draft, operator: Operator, view: View, padded: set[int], mode: str) -> Layout:
+    """Only a constant can pad the channels, and takes several layers to do so."""
+
+    def suits(layout: Layout) -> bool:
+        apart = all(choosing.is_alone(layout, axis, view) for axis in padded)
+        return apart and (mode == "zeros" or padded.isdisjoint(layout.groups[1]))
+
+    if choosing.batch_axis(view) in padded:
+        raise operator.refuse(choosing.MIXES_SAMPLES)
+    roles = [axis if axis in padded else None for axis in range(view.ndim)]
+    channels = view.ndim - 1 if 1 in padded and view.ndim - 1 not in padded else None
+    return choosing.choose(draft, operator, [view], roles, suits, channels=channels)
 
 
 def _border(
