@@ -188,7 +188,7 @@ class Network:
     ) -> "list[Result]":
         """The result of each sample in these files and folders; none, if they go to `output`.
         Files that cannot be used are raised at the end. Other keywords are `session`'s."""
-        from convspec.runtime.samples import flattened
+        from convspec.runtime.given import flattened
 
         return self.session(**session).run(flattened(data), output, top, force)
 
@@ -214,8 +214,8 @@ class Network:
         from convspec.compiler.options import Options
         from convspec.compiler.pipeline import compile_model
         from convspec.runtime.engine import check_provider
+        from convspec.runtime.given import flattened
         from convspec.runtime.loading import on_disk
-        from convspec.runtime.samples import flattened
         from convspec.runtime.verify import ModelFile, verify
 
         check_provider(provider)

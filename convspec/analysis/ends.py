@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from convspec.diagnostics import Diagnostic, SpecError
-from convspec.diagnostics.wording import choices, quoted, shape_text
+from convspec.diagnostics.wording import choices, shape_text
 from convspec.graph import Graph
 from convspec.language.document import Document
 from convspec.language.tasks import TaskOptions
@@ -26,10 +26,7 @@ def unsuited(graph: Graph, document: Document) -> Iterator[Diagnostic]:
         return
     for name, task in tasks.items():
         if not task.suits(shape := graph.outputs[name].shape):
-            message = (
-                f"the task `{task.kind}` reads {task.takes}, and {quoted(name)} is "
-                f"{shape_text(shape)}"
-            )
+            message = task.unsuited(name, shape)
             yield Diagnostic("bad-task", message, "`values` suits any output", span)
 
 

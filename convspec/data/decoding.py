@@ -90,6 +90,9 @@ def _of_pillow(image: Image.Image) -> Decoded:
         return _of_array(np.asarray(image, np.uint16))
     if image.mode.startswith(("I", "F")):
         return _of_array(np.asarray(image))
+    if image.mode in ("LAB", "HSV"):
+        # Pillow converts these to RGB, and to nothing else.
+        return Decoded(image.convert("RGB"))
     return Decoded(image)
 
 
@@ -108,6 +111,7 @@ def _read_deep_png(path: Path, header: Image.Image) -> Decoded:
     """Pillow keeps only 8 bits of a colour."""
     import imagecodecs
 
+    need_memory(8 * header.height * header.width, "decoding it")
     array = np.asarray(imagecodecs.png_decode(path.read_bytes()))
     return _of_array(_upright(array, header.getexif().get(_ORIENTATION, 1)))
 
@@ -118,9 +122,9 @@ def _read_tiff(path: Path) -> Decoded | None:
 
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
-        _need_one_page(
-            page.imagedepth + sum(not getattr(each, "subfiletype", 0) for each in tiff.pages[1:])
-        )
+        # A page with a subfile type is a thumbnail or a mask.
+        further = sum(not getattr(each, "subfiletype", 0) for each in tiff.pages[1:])
+        _need_one_page(page.imagedepth + further)
         extra = page.extrasamples[:1]
         if page.photometric not in (_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB) or _PREMULTIPLIED in extra:
             return None
@@ -133,6 +137,8 @@ def _read_tiff(path: Path) -> Decoded | None:
     array = array.view(np.uint8) if array.dtype == bool else array
     if page.photometric == _MIN_IS_WHITE and white:
         array[..., 0] = white - array[..., 0]
+    elif page.photometric == _MIN_IS_WHITE and 0 <= array.min() <= array.max() <= 1:
+        array[..., 0] = 1 - array[..., 0]
     return Decoded(_upright(array, orientation), white, colours, _ALPHA in extra)
 
 
@@ -140,8 +146,11 @@ def _upright(array: Array, orientation: Any) -> Array:
     """By the eight orientations that EXIF and TIFF share."""
     if orientation in (5, 6, 7, 8):
         array = array.swapaxes(0, 1)
-    down, across = (-1 if orientation in flipped else 1 for flipped in ((3, 4, 7, 8), (2, 3, 6, 7)))
-    return array[::down, ::across]
+    if orientation in (3, 4, 7, 8):
+        array = array[::-1]
+    if orientation in (2, 3, 6, 7):
+        array = array[:, ::-1]
+    return array
 
 
 def _need_one_page(pages: int) -> None:
@@ -156,6 +165,11 @@ def _explained() -> Iterator[None]:
         yield
     except (SpecError, MemoryError):
         raise
+    except Image.DecompressionBombError:
+        message = (
+            f"it has more than the {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels that Pillow reads"
+        )
+        raise error("bad-data", message, "save it as a grey or RGB TIFF, or a .npy file") from None
     except UnidentifiedImageError:
         raise error("bad-data", "it is not an image") from None
     except Exception as problem:  # Each decoder has its own ways to fail on a damaged file.

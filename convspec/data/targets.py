@@ -42,7 +42,7 @@ def read_picture(path: Path, shape: tuple[int, ...]) -> Array:
     with _naming(path):
         image = decode(path)
         _need_shape(image.size, shape[:2])
-        port = Port((shape[2], *image.size), image=ImageOptions.model_construct())
+        port = Port((shape[2], *image.size), image=ImageOptions.model_construct(range=1))
         canvas = image_canvas(image, port, "pad", [Placement.whole(each) for each in image.size])
         return np.moveaxis(canvas.read(), 0, -1)
 

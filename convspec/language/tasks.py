@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from convspec.diagnostics.wording import quoted, shape_text
 from convspec.language import fields
 from convspec.language.fields import BadValueError, Reads, Schema
 from convspec.language.media import RATE
@@ -36,6 +37,12 @@ class TaskOptions(OptionsModel):
 
     def suits(self, shape: Sequence[int]) -> bool:
         return True
+
+    def unsuited(self, name: str, shape: Sequence[int]) -> str:
+        """The message for an output that the task does not suit."""
+        return (
+            f"the task `{self.kind}` reads {self.takes}, and {quoted(name)} is {shape_text(shape)}"
+        )
 
     def written(self) -> Any:
         """As a spec would have it."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from convspec.data.datasets import Dataset, class_indices, is_table, read_dataset
 from convspec.diagnostics import Diagnostic, SpecError, error
@@ -14,8 +14,7 @@ from convspec.language.stated import Stated
 from convspec.language.tasks import ClassesOptions, TaskOptions
 from convspec.runtime.results import Note, Result
 from convspec.runtime.running import Run
-from convspec.runtime.signature import Signature
-from convspec.tasks.base import Score
+from convspec.tasks.base import Answer, Score, Task
 from convspec.tasks.classes import ClassesTask
 from convspec.tasks.values import Values
 
@@ -62,43 +61,62 @@ def evaluate(
     report: Callable[[Diagnostic], None] = lambda problem: None,
 ) -> Evaluation:
     """Files that cannot be used are left out, and are the result's `problems`."""
-    scored, truths = None, list[Any]()
-    try:
-        dataset = _dataset(data, note)
-        session, scored, truths = _matched(session, dataset)
-        data = dataset.files
-    except SpecError:
-        # Beside another model any files will do, though a table that was given must be usable.
-        if not against or any(isinstance(each, Path) and is_table(each) for each in data):
-            raise
+    truth = _truth(session, data, note, is_needed=against is None)
+    if truth:
+        # Each file is a sample of its own, even if there are as many as the model has inputs.
+        session, data = truth.session, [(file,) for file in truth.files]
     pairs: dict[str, str] = {}
     if against:
         session, against, pairs = _paired(session, against)
     runs = [Run(session, data, batch=batch, progress=progress, note=note, report=report)]
-    runs += [Run(against, data, batch=batch)] if against else []
-    evaluation = Evaluation(score=session.signature.outputs[scored].score() if scored else None)
-    agreement = 0.0
+    if against:
+        runs.append(Run(against, data, batch=batch))
+    score = session.signature.outputs[truth.output].score() if truth else None
+    evaluation, agreement = Evaluation(score=score), 0.0
     for results in _side_by_side(runs):
         ours, theirs = results[0], results[-1]
-        if problems := ours.problems or theirs.problems:
-            evaluation.problems += problems
-            for problem in () if ours.problems else problems:
-                report(problem)
+        if ours.problems or theirs.problems:
+            evaluation.problems += ours.problems or theirs.problems
+            if not ours.problems:
+                for problem in theirs.problems:
+                    report(problem)
             continue
         evaluation.samples += 1
-        agreement += min((_agreement(ours, theirs, *pair) for pair in pairs.items()), default=0)
-        if evaluation.score and scored:
-            if isinstance(answer := ours.answers[scored], Values):
-                raise _no_task(scored)
-            evaluation.score.add(answer, truths[ours.position])
+        if against:
+            agreement += min(_agreement(ours, theirs, *pair) for pair in pairs.items())
+        if truth and score:
+            score.add(_scored_answer(ours, truth.output), truth.values[ours.position])
+    if evaluation.problems and not evaluation.samples:
+        raise SpecError(evaluation.problems)
     if not evaluation.samples:
-        raise (
-            SpecError(evaluation.problems)
-            if evaluation.problems
-            else error("bad-data", "no data was given")
-        )
-    evaluation.agreement = agreement / evaluation.samples if against else None
+        raise error("bad-data", "no data was given")
+    if against:
+        evaluation.agreement = agreement / evaluation.samples
     return evaluation
+
+
+class _Truth(NamedTuple):
+    """For each file, what one `output` should be, as its score takes it. The `session` has that
+    output's task."""
+
+    session: "Session"
+    output: str
+    files: list[Path]
+    values: Sequence[int] | Sequence[str] | Sequence[Path]
+
+
+def _truth(session: "Session", data: Sequence[Any], note: Note, is_needed: bool) -> _Truth | None:
+    """Beside another model any files will do, though a table that was given must be usable."""
+    if is_needed or any(isinstance(each, Path) and is_table(each) for each in data):
+        return _matched(session, _dataset(data, note))
+    dataset = None
+    try:
+        dataset = _dataset(data, lambda text: None)
+        return _matched(session, dataset)
+    except SpecError as problem:
+        if dataset:
+            note(f"the folders are not taken for classes, since {problem.diagnostics[0].message}")
+        return None
 
 
 def _dataset(data: Sequence[Any], note: Note) -> Dataset:
@@ -108,8 +126,7 @@ def _dataset(data: Sequence[Any], note: Note) -> Dataset:
     return read_dataset(data[0], note)
 
 
-def _matched(session: "Session", dataset: Dataset) -> tuple["Session", str, list[Any]]:
-    """The output that the truths are about, and each as its score takes it."""
+def _matched(session: "Session", dataset: Dataset) -> _Truth:
     tasks, has_targets = session.signature.outputs, isinstance(dataset.truths[0], Path)
     kinds = ("mask", "image") if has_targets else ("classes",)
     names = [name for name, task in tasks.items() if task.kind in kinds]
@@ -123,19 +140,41 @@ def _matched(session: "Session", dataset: Dataset) -> tuple["Session", str, list
         given = choices(dict.fromkeys(task.kind for task in tasks.values()), "and")
         help = f"such data is for the task {choices(kinds)}; if the model has it, give `--task`"
         raise error("bad-labels", f"each file has {what}, but the model gives {given}", help)
+    outputs = session.signature.outputs
+    if len(names) > 1 and not has_targets:
+        names = [name for name in names if _has_classes(outputs[name], dataset)] or names
     if len(names) > 1:
         message = f"the data could be the truth for {choices(names)}"
         raise error("bad-labels", message, "choose one with `--outputs`")
-    task = session.signature.outputs[names[0]]
-    if not isinstance(task, ClassesTask):
-        return session, names[0], list(dataset.truths)
+    (name,) = names
+    values = dataset.truths if has_targets else _class_indices(outputs[name], dataset)
+    return _Truth(session, name, dataset.files, values)
+
+
+def _class_indices(task: Task[Any], dataset: Dataset) -> list[int]:
+    assert isinstance(task, ClassesTask)
     labels = [task.label(index) for index in range(task.classes or len(task.labels))]
-    return session, names[0], class_indices(dataset, labels if task.labels else (), task.classes)
+    return class_indices(dataset, labels if task.labels else (), task.classes)
 
 
-def _no_task(name: str) -> SpecError:
-    message = f"{quoted(name)} is far outside 0 to 1, so it is not known to be a picture"
-    return error("bad-labels", message, "state its `task`, as `mask` or `image: {range: [0, 255]}`")
+def _has_classes(task: Task[Any], dataset: Dataset) -> bool:
+    """Whether the task's labels include all of the data's. An index may be of any output."""
+    if any(str(each)[0].isdigit() for each in dataset.truths):
+        return True
+    try:
+        _class_indices(task, dataset)
+    except SpecError:
+        return False
+    return True
+
+
+def _scored_answer(result: Result, name: str) -> Answer:
+    answer = result.answers[name]
+    if isinstance(answer, Values):
+        message = f"{quoted(name)} is far outside 0 to 1, so it is not known to be a picture"
+        help = "state its `task`, as `mask` or `image: {range: [0, 255]}`"
+        raise error("bad-labels", message, help)
+    return answer
 
 
 def _paired(ours: "Session", theirs: "Session") -> tuple["Session", "Session", dict[str, str]]:
@@ -151,7 +190,7 @@ def _paired(ours: "Session", theirs: "Session") -> tuple["Session", "Session", d
             theirs = _restated(theirs, {partner: mine.options})
         elif mine.basis == "shape" and yours.basis != "shape":
             ours = _restated(ours, {name: yours.options})
-        elif mine.kind != yours.kind:
+        elif mine.basis != "shape" and mine.kind != yours.kind:
             message = f"one model gives `{mine.kind}`, and the other `{yours.kind}`"
             raise error("conflicting-options", message, "give both one `--task`")
         sizes = [
@@ -166,13 +205,15 @@ def _paired(ours: "Session", theirs: "Session") -> tuple["Session", "Session", d
 
 
 def _restated(session: "Session", tasks: dict[str, TaskOptions]) -> "Session":
-    signature: Signature = session.signature.stating(Stated(tasks=tasks))
-    return session.replaced(signature=signature)
+    return session.replaced(signature=session.signature.stating(Stated(tasks=tasks)))
 
 
 def _side_by_side(runs: Sequence[Run]) -> Iterator[Sequence[Result]]:
     """A file that fails in one run may have given several samples in the other."""
-    by_file = (groupby(run.results("answers", False), lambda each: each.position) for run in runs)
+    by_file = [
+        groupby(run.results("answers", tells_fit=False), lambda result: result.position)
+        for run in runs
+    ]
     for groups in zip(*by_file, strict=True):
         yield from zip(*(results for _, results in groups), strict=False)
 

@@ -57,19 +57,26 @@ def converted(
     feeds = {}
     for name, port in signature.inputs.items():
         array = arrays[name]
-        if port.vocabulary and not 0 <= array.min() <= array.max() < port.vocabulary:
-            wrong = array.min() if array.min() < 0 else array.max()
-            raise error(
-                "bad-data",
-                f"{quoted(name)} holds the token {wrong}, outside 0 to {port.vocabulary - 1}",
-            )
-        if not port.dtype.startswith("float") and array.dtype.kind == "f":
-            array = np.rint(array)
+        if port.dtype.startswith(("int", "uint")):
+            array = np.rint(array) if array.dtype.kind == "f" else array
+            _check_bounds(name, array, port)
         dtype = float_dtype if port.dtype == "float32" else port.dtype
         feeds[name] = np.ascontiguousarray(port.normalised(array), dtype)
         if signature.pipeline:
             feeds[name] = feeds[name][0]
     return feeds
+
+
+def _check_bounds(name: str, array: Array, port: Port) -> None:
+    """A whole number that its type cannot hold would wrap round."""
+    if array.dtype == port.dtype and not port.vocabulary:
+        return
+    limits = np.iinfo(port.dtype)
+    low, high = (0, port.vocabulary - 1) if port.vocabulary else (limits.min, limits.max)
+    for value in (int(array.min()), int(array.max())):
+        if not low <= value <= high:
+            what = f"the token {value}" if port.vocabulary else value
+            raise error("bad-data", f"{quoted(name)} holds {what}, outside {low} to {high}")
 
 
 def _as_array(name: str, value: Any, port: Port) -> Array:

@@ -25,8 +25,9 @@ _ACTIVATIONS = {
     "Softmax": "softmax", "LogSoftmax": "log_softmax", "Sigmoid": "sigmoid",
     "HardSigmoid": "sigmoid", "Tanh": "tanh", "ArgMax": "argmax",
 }  # fmt: skip
+_DROPS_AN_AXIS = {"ArgMax", "Gather", "ReduceMax", "ReduceMean", "ReduceSum", "Squeeze"}
 #: These work in either layout, so the layout shows before them.
-_ANY_LAYOUT = _UNCHANGED | _ARITHMETIC | {"Clip", "Relu", *_ACTIVATIONS} - {"ArgMax"}
+_ANY_LAYOUT = _UNCHANGED | _ARITHMETIC | {"Clip", "Relu", "Greater", *_ACTIVATIONS} - {"ArgMax"}
 
 
 def shown_by(
@@ -79,9 +80,9 @@ class _Graph:
         """The scale and shift of arithmetic with a constant for all channels, or for each."""
         if node.op_type not in _ARITHMETIC:
             return None
-        other = node.input[node.input[0] == name]
-        tensor = self._constants.get(other)
-        is_ordered = node.input[0] == name or node.op_type in ("Add", "Mul")
+        comes_first = node.input[0] == name
+        tensor = self._constants.get(node.input[1] if comes_first else node.input[0])
+        is_ordered = comes_first or node.op_type in ("Add", "Mul")
         if not is_ordered or tensor is None or tensor.external_data or np.prod(tensor.dims) > 4:
             return None
         value = numpy_helper.to_array(tensor).astype(np.float64).ravel()
@@ -93,7 +94,7 @@ class _Graph:
 
     def output(self, name: str, output: Output, inputs: Mapping[str, Port]) -> Output:
         output = output._replace(activation=self._activation(name))
-        if output.activation == "argmax" and len(output.shape) == 2:
+        if self._lacks_channels(name, output, inputs):
             return output._replace(shape=(1, *output.shape), channel_axis=None)
         if len(output.shape) == 3 and self._is_channels_last(name, inputs):
             return output._replace(shape=(output.shape[2], *output.shape[:2]), channel_axis=-1)
@@ -118,12 +119,31 @@ class _Graph:
                 found.add(_ACTIVATIONS.get(node.op_type, "") if node else "")
         return (found.pop() or None) if len(found) == 1 else None
 
+    def _lacks_channels(self, name: str, output: Output, inputs: Mapping[str, Port]) -> bool:
+        """Whether it is a map with one value at each position, and no axis for that."""
+        if len(output.shape) < 2:
+            return False
+        if output.activation == "argmax" and len(output.shape) == 2:
+            return True
+        maker = self._makers.get(self._before_pointwise(name))
+        was_dropped = maker is not None and maker.op_type in _DROPS_AN_AXIS
+        for port in inputs.values():
+            sizes = tuple(size if isinstance(size, int) else None for size in port.spatial)
+            if output.shape == sizes and (all(sizes) or was_dropped):
+                return True
+        return False
+
     def _is_channels_last(self, name: str, inputs: Mapping[str, Port]) -> bool:
-        while (node := self._makers.get(name)) and node.op_type in _ANY_LAYOUT:
-            name = next((each for each in node.input if each not in self._constants), "")
-        if node:
+        name = self._before_pointwise(name)
+        if node := self._makers.get(name):
             return node.op_type == "Transpose" and _order(node) == _TO_LAST
         return name in inputs and inputs[name].channels_last
+
+    def _before_pointwise(self, name: str) -> str:
+        """The last tensor before this one whose maker may have changed the layout."""
+        while (node := self._makers.get(name)) and node.op_type in _ANY_LAYOUT:
+            name = next((each for each in node.input if each not in self._constants), "")
+        return name
 
 
 def _order(node: onnx.NodeProto) -> list[int]:

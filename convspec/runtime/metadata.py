@@ -1,8 +1,9 @@
 """A signature in an ONNX file's metadata, and back. docs/deployment.md describes the keys."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,28 +16,25 @@ from convspec.language.media import ImageOptions, read_audio, read_image
 from convspec.language.nested import stated_keys
 from convspec.language.tasks import ClassesOptions, TaskOptions, read_task
 from convspec.runtime.signature import Signature
-from convspec.tasks.base import Output
+from convspec.tasks.base import Output, Task
 from convspec.tasks.choosing import Meaning, tasks_for
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
 #: Names that exporters give to a size that they know nothing of.
-_NO_NAME = (None, "", "?", "None", "-1", "*")
+_NO_NAME = (None, "", "?", "None", "-1", "*", -1, 0)
+_KEYS = (
+    "inputs", "outputs", "labels", "sizes", "tiling", "vocabulary", "activations",
+    "bytes_per_input_value", "pipeline",
+)  # fmt: skip
 
 
 def metadata_of(signature: Signature) -> dict[str, str]:
     tasks, tiling = signature.outputs.items(), signature.tiling
     entries = {
         "inputs": {name: _input_entry(port) for name, port in signature.inputs.items()},
-        "outputs": {
-            name: _without_blanks(
-                task=task.basis == "stated" and task.options.written(),
-                labels=task.labels and (task.labels == signature.labels or task.labels),
-                spacing=[[str(each.stride), each.margin] for each in task.output.spacing or ()],
-            )
-            for name, task in tasks
-        },
+        "outputs": {name: _output_entry(task, signature.labels) for name, task in tasks},
         "labels": signature.labels,
         "sizes": {
             name: {"rule": describe(valid), "declared": signature.declared[name], **valid._asdict()}
@@ -60,44 +58,79 @@ def metadata_of(signature: Signature) -> dict[str, str]:
 
 
 def _input_entry(port: Port) -> dict[str, Any]:
-    entry = _without_blanks(
-        audio=port.audio and stated_keys(port.audio), mean=port.mean, std=port.std
-    )
-    return entry | {"image": stated_keys(port.image)} if port.image else entry
+    entry: dict[str, Any] = {}
+    if port.audio:
+        entry["audio"] = stated_keys(port.audio)
+    if port.mean:
+        entry["mean"] = port.mean
+    if port.std:
+        entry["std"] = port.std
+    if port.image:
+        entry["image"] = stated_keys(port.image)
+    return entry
 
 
-def _without_blanks(**entries: Any) -> dict[str, Any]:
-    return {key: value for key, value in entries.items() if value}
+def _output_entry(task: Task[Any], shared_labels: tuple[str, ...]) -> dict[str, Any]:
+    entry: dict[str, Any] = {}
+    if task.basis == "stated":
+        entry["task"] = task.options.written()
+    if task.labels:
+        entry["labels"] = True if task.labels == shared_labels else task.labels
+    if task.output.spacing:
+        entry["spacing"] = [[str(each.stride), each.margin] for each in task.output.spacing]
+    return entry
 
 
 def signature_in(session: Any, model: "Path | ModelProto | None" = None) -> Signature:
     """From an onnxruntime session. Given the `model` too, another tool's graph is read for what it
     shows of its two ends."""
-    meta = session.get_modelmeta()
+    if not session.get_inputs() or not all(each.shape for each in session.get_inputs()):
+        help = "export it with inputs that each start with a batch axis"
+        raise error("bad-model", "the model has no input, or one with no batch axis", help)
+    texts = session.get_modelmeta().custom_metadata_map
     try:
         stored = {
-            key.removeprefix("convspec."): json.loads(value)
-            for key, value in meta.custom_metadata_map.items()
-            if key.startswith("convspec.") and key != "convspec.precision"
+            key: json.loads(texts[f"convspec.{key}"]) for key in _KEYS if f"convspec.{key}" in texts
         }
         signature = _declared(session, stored)
         inputs = signature.inputs
         outputs = {each.name: _output(each, session, stored) for each in session.get_outputs()}
         if "inputs" in stored:
             meaning = _meaning(stored)
-        elif "bytes_per_input_value" in stored:
-            inputs, meaning = _migrated(inputs, outputs, stored)
+        elif _is_ours(stored):
+            inputs, outputs, meaning = _of_first_release(inputs, outputs, stored)
         else:
             meaning = Meaning(labels=tuple(map(str, stored.get("labels", ()))))
-    except (ValueError, TypeError, LookupError, AttributeError, ZeroDivisionError):
-        message = "the model has no batched input, or its metadata is damaged"
-        raise error("bad-model", message) from None
-    if model is not None and "bytes_per_input_value" not in stored:
+        is_sound = _is_consistent(signature, outputs.values())
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
+        is_sound = False
+    if not is_sound:
+        raise error("bad-model", "the model's metadata is damaged", "compile it again")
+    if model is not None and not _is_ours(stored):
         from convspec.runtime.foreign import shown_by
 
         inputs, outputs = shown_by(model, inputs, outputs)
-    rank = len(signature.first_input.shape)
-    return signature._replace(inputs=inputs, outputs=tasks_for(outputs, meaning, rank))
+    signature = signature._replace(inputs=inputs)
+    return signature._replace(outputs=tasks_for(outputs, meaning, signature.rank))
+
+
+def _is_ours(stored: Mapping[str, Any]) -> bool:
+    return "bytes_per_input_value" in stored
+
+
+def _is_consistent(signature: Signature, outputs: Iterable[Output]) -> bool:
+    """Whether the figures that a run computes with are possible ones for this model."""
+    overlaps = signature.tiling.axes
+    if any(each.align < 1 or each.before < 0 or each.after < 0 for each in overlaps):
+        return False
+    for output in outputs:
+        strides = [each.stride for each in output.spacing or ()]
+        if strides and (len(strides) != len(output.shape) - 1 or min(strides) <= 0):
+            return False
+        if overlaps and len(overlaps) != len(strides):
+            return False
+    are_sizes = all(size > 0 for size in signature.declared.values())
+    return are_sizes and 0 <= signature.bytes_per_input_value < inf
 
 
 def _declared(session: Any, stored: Mapping[str, Any]) -> Signature:
@@ -107,7 +140,7 @@ def _declared(session: Any, stored: Mapping[str, Any]) -> Signature:
     signature = Signature(
         {each.name: _port(each, stored) for each in session.get_inputs()},
         {},
-        1 if is_pipeline else batch if isinstance(batch, int) and batch > 0 else None,
+        1 if is_pipeline else _fixed(batch),
         {name: _size_set(rule) for name, rule in rules.items()},
         {name: int(rule["declared"]) for name, rule in rules.items()},
         float(stored.get("bytes_per_input_value", 0)),
@@ -123,7 +156,7 @@ def _declared(session: Any, stored: Mapping[str, Any]) -> Signature:
 def _port(declared: Any, stored: Mapping[str, Any]) -> Port:
     entry, is_pipeline = stored.get("inputs", {}).get(declared.name, {}), stored.get("pipeline")
     shape = tuple(
-        f"axis {axis} of {declared.name}" if size in _NO_NAME or size == -1 or size == 0 else size
+        f"axis {axis} of {declared.name}" if size in _NO_NAME else size
         for axis, size in enumerate(declared.shape)
     )
     element = declared.type.removeprefix("tensor(").removesuffix(")")
@@ -143,20 +176,24 @@ def _port(declared: Any, stored: Mapping[str, Any]) -> Port:
 
 
 def _output(declared: Any, session: Any, stored: Mapping[str, Any]) -> Output:
-    sizes = tuple(size if isinstance(size, int) and size > 0 else None for size in declared.shape)
+    sizes = tuple(map(_fixed, declared.shape))
     activation = stored.get("activations", {}).get(declared.name)
     entry = stored.get("outputs", {}).get(declared.name, {})
     if stored.get("pipeline"):
         if activation == "argmax":
-            return Output((1, *sizes), activation, None, False, None)
+            return Output((1, *sizes), activation, batched=False, channel_axis=None)
         if declared.type == "tensor(uint8)":
-            return Output((sizes[-1], *sizes[:-1]), activation, None, False, -1)
-        return Output(sizes, activation, None, False)
-    batched = "bytes_per_input_value" in stored or _is_batched(declared.shape, session)
+            return Output((sizes[-1], *sizes[:-1]), activation, batched=False, channel_axis=-1)
+        return Output(sizes, activation, batched=False)
+    batched = _is_ours(stored) or _is_batched(declared.shape, session)
     spacing = tuple(
         Spacing(Fraction(stride), int(margin)) for stride, margin in entry.get("spacing", ())
     )
     return Output(sizes if batched is False else sizes[1:], activation, spacing or None, batched)
+
+
+def _fixed(size: Any) -> int | None:
+    return size if isinstance(size, int) and size > 0 else None
 
 
 def _is_batched(shape: list[Any], session: Any) -> bool | None:
@@ -179,9 +216,9 @@ def _meaning(stored: Mapping[str, Any]) -> Meaning:
     )
 
 
-def _migrated(
+def _of_first_release(
     inputs: Mapping[str, Port], outputs: Mapping[str, Output], stored: Mapping[str, Any]
-) -> tuple[dict[str, Port], Meaning]:
+) -> tuple[dict[str, Port], dict[str, Output], Meaning]:
     """A model of release 0.1 states neither end. This is how that release ran it."""
     ports = dict(inputs)
     for name, port in inputs.items():
@@ -190,21 +227,19 @@ def _migrated(
             image = ImageOptions.model_construct(range=1, fit="crop" if is_fixed else "pad")
             ports[name] = port._replace(image=image)
     labels = tuple(map(str, stored.get("labels", ())))
-    tasks: dict[str, TaskOptions] = {
-        name: ClassesOptions.model_construct()
-        for name, (shape, activation, *_) in outputs.items()
-        if (shape[0] or 2) > 1
-        and set(shape[1:]) <= {1}
-        and (activation not in ("l2_norm", "tanh") or shape[0] == len(labels))
-    }
-    return ports, Meaning(tasks, labels)
+    tasks: dict[str, TaskOptions] = {}
+    for name, output in outputs.items():
+        is_list = output.shape[0] != 1 and set(output.shape[1:]) <= {1}
+        is_embedding = output.activation in ("l2_norm", "tanh") and output.shape[0] != len(labels)
+        if is_list and not is_embedding:
+            tasks[name] = ClassesOptions.model_construct()
+    marked = {name: output._replace(of_first_release=True) for name, output in outputs.items()}
+    return ports, marked, Meaning(tasks, labels)
 
 
 def _overlap(entry: Mapping[str, Any]) -> Overlap:
     remainders = entry["remainders"] and tuple(map(int, entry["remainders"]))
-    return Overlap(
-        max(int(entry["align"]), 1), int(entry["before"]), int(entry["after"]), remainders
-    )
+    return Overlap(int(entry["align"]), int(entry["before"]), int(entry["after"]), remainders)
 
 
 def _size_set(rule: Mapping[str, Any]) -> SizeSet:

@@ -77,9 +77,8 @@ class Session:
             )
             raise error("bad-data", message)
         inputs = dict(zip(names, arrays, strict=False)) | named
-        batch, lone = feeds.batched(
-            feeds.of_any_size(self.signature) if self.tile else self.signature, inputs
-        )
+        signature = feeds.of_any_size(self.signature) if self.tile else self.signature
+        batch, lone = feeds.batched(signature, inputs)
         if self.tile:
             results = self.run([batch])
             outputs = {
@@ -95,14 +94,14 @@ class Session:
         """The answer for a path, a Pillow image, or uint8 pixels with their channels last; a float
         array is fed as it is. A list, a folder or a batch gives a list. A model with several
         inputs takes one argument for each, and one with several outputs gives answers by name."""
+        from convspec.runtime.given import items_of
         from convspec.runtime.running import Run
-        from convspec.runtime.samples import items_of
 
         items, is_many = items_of(inputs, self.signature)
-        run = Run(
-            self.replaced(tile=tile or self.tile), items, top=optional_count(top, "top"), note=_warn
-        )
-        answers = [each.answer for each in run.results("answers", False) if not each.problems]
+        session = self.replaced(tile=tile or self.tile)
+        run = Run(session, items, top=optional_count(top, "top"), note=_warn)
+        results = run.results("answers", tells_fit=False)
+        answers = [each.answer for each in results if not each.problems]
         if run.problems:
             raise SpecError(run.problems)
         return answers if is_many or len(answers) != 1 else answers[0]
@@ -137,7 +136,7 @@ class Session:
         """Scores the answers on a folder of class folders, or on a CSV file. `against` is another
         session, a network or an ONNX file, with which they are compared on any data."""
         from convspec.runtime.evaluating import evaluate
-        from convspec.runtime.samples import flattened
+        from convspec.runtime.given import flattened
 
         if isinstance(against, str | os.PathLike):
             against = open_model(against)
@@ -170,7 +169,7 @@ class Session:
     def need_memory(self, values: int) -> None:
         """Refuses a run on this many input values, if it would not fit."""
         try:
-            need_memory(2 * max(self.signature.bytes_per_input_value, 4) * values, "this run")
+            need_memory(self.signature.memory_for(values), "this run")
         except SpecError as problem:
             if not any(isinstance(axis, str) for axis in self.signature.first_input.spatial):
                 raise

@@ -48,19 +48,30 @@ class Signature(NamedTuple):
             for name, node in graph.outputs.items()
         }
         inputs = {name: _port(graph, node) for name, node in graph.inputs.items()}
-        return cls(
+        signature = cls(
             inputs,
-            tasks_for(outputs, Meaning(), len(next(iter(inputs.values())).shape)),
+            {},
             optional_count(batch, "batch"),
             {axis.name: sizes.solve(conditions, axis) for axis in dynamic},
             {axis.name: axis.size for axis in dynamic},
             memory.peak_activation_bytes(graph) / sum(node.size for node in graph.inputs.values()),
             tiling_of(graph),
         )
+        return signature._replace(outputs=tasks_for(outputs, Meaning(), signature.rank))
 
     @property
     def first_input(self) -> Port:
         return next(iter(self.inputs.values()))
+
+    @property
+    def main_input(self) -> Port:
+        """The first of those with the most spatial axes, which the outputs' maps are read by."""
+        return max(self.inputs.values(), key=lambda port: len(port.spatial))
+
+    @property
+    def rank(self) -> int:
+        """The main input's, with its channels."""
+        return len(self.main_input.spatial) + 1
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -76,6 +87,10 @@ class Signature(NamedTuple):
             own_labels={name: task.labels for name, task in tasks if task.labels},
         )
 
+    def memory_for(self, values: int) -> float:
+        """The bytes that a run on this many input values may take."""
+        return 2 * max(self.bytes_per_input_value, 4) * values
+
     def stating(self, stated: Stated) -> "Signature":
         """With a caller's statements over the model's own."""
         inputs = {name: _restated(port, stated) for name, port in self.inputs.items()}
@@ -85,21 +100,20 @@ class Signature(NamedTuple):
             raise error("conflicting-options", message, "state them when you compile it")
         # A new task keeps the labels only if it has a use for them.
         kept = {name: each for name, each in known.own_labels.items() if name not in tasks}
-        signature = self._replace(inputs=inputs).meaning_by(
-            Meaning({**known.tasks, **tasks}, (), kept)
-        )
+        meaning = Meaning({**known.tasks, **tasks}, own_labels=kept)
+        signature = self._replace(inputs=inputs).meaning_by(meaning)
         for name in known.own_labels.keys() & tasks.keys():
             one = {name: signature.outputs[name]}
-            relabelled = labelled_by(known.own_labels[name], one, len(self.first_input.shape))
+            relabelled = labelled_by(known.own_labels[name], one, self.rank)
             signature = signature._replace(outputs=signature.outputs | relabelled)
         return signature
 
     def meaning_by(self, meaning: Meaning) -> "Signature":
         outputs = {name: task.output for name, task in self.outputs.items()}
-        return self._replace(outputs=tasks_for(outputs, meaning, len(self.first_input.shape)))
+        return self._replace(outputs=tasks_for(outputs, meaning, self.rank))
 
     def fits_labels(self, labels: tuple[str, ...]) -> bool:
-        return bool(labelled_by(labels, self.outputs, len(self.first_input.shape)))
+        return bool(labelled_by(labels, self.outputs, self.rank))
 
     def labelled(self, labels: tuple[str, ...], origin: str) -> "Signature":
         """With these names on the outputs that they fit, of those that have none."""
@@ -108,7 +122,7 @@ class Signature(NamedTuple):
         signature = self.meaning_by(self.meaning._replace(labels=labels))
         if labels in (task.labels for task in signature.outputs.values()):
             return signature
-        names = labelled_by(labels, self.outputs, len(self.first_input.shape))
+        names = labelled_by(labels, self.outputs, self.rank)
         note = (
             f"the labels fit {choices(names, 'and')}, so they name none: state which has classes, "
             f"as in `--task {next(iter(names))}=classes`"
@@ -183,4 +197,20 @@ def _restated(port: Port, stated: Stated) -> Port:
     if stated.normalisation and not port.dtype.startswith("float"):
         message = f"the model takes {port.dtype}, to which no mean or std can be applied"
         raise error("conflicting-options", message, "leave `--mean` and `--std` out")
+    _need_one_range(port, stated)
     return port._replace(mean=stated.mean or port.mean, std=stated.std or port.std)
+
+
+def _need_one_range(port: Port, stated: Stated) -> None:
+    """What is stated of the pixels' scale must suit what the model shows of it."""
+    if not port.image or port.image.range not in (1, 255):
+        return
+    if port.image.range == 1 and not port.dtype.startswith("float"):
+        message = f"the model takes {port.dtype}, which has nothing between 0 and 1"
+        raise error("conflicting-options", message, "give `--range 255`")
+    if stated.mean and any(stated.mean) and not port.normalises and "range" not in stated.image:
+        white = 255 if max(stated.mean) > 2 else 1
+        if white != port.image.range:
+            message = f"the model takes 0 to {port.image.range}, and this mean is for 0 to {white}"
+            help = "leave `--mean` and `--std` out, or say with `--range` what they are applied to"
+            raise error("conflicting-options", message, help)

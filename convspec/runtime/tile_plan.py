@@ -65,41 +65,38 @@ class _Axis(NamedTuple):
 
     @property
     def whole(self) -> int:
-        return (
-            max(self.fixed, self.extent) if self.fixed else int(next_size(self.extent, self.valid))
-        )
+        if self.fixed:
+            return max(self.fixed, self.extent)
+        return int(next_size(self.extent, self.valid))
 
 
 def plan_for(sample: Sample, signature: Signature, most: int | None) -> Plan | None:
     """None to run it whole. `most` is the longest tile that was asked for."""
-    sizes = {canvas.extent for canvas in sample.canvases.values()}
-    values = sum(prod(canvas.shape) for canvas in sample.canvases.values())
-    needed = 2 * max(signature.bytes_per_input_value, 4) * values
-    if not sample.is_tiled and (
-        signature.tiling.obstacle or (needed < _LARGE_RUN_BYTES and fits(needed))
-    ):
+    needed = signature.memory_for(sample.values)
+    is_modest = needed < _LARGE_RUN_BYTES and fits(needed)
+    if not sample.is_tiled and (signature.tiling.obstacle or is_modest):
         return None
-    if len(sizes) > 1 or sizes == {()}:
+    if len({canvas.extent for canvas in sample.canvases.values()} - {()}) != 1:
         if not sample.is_tiled:
             return None
         raise error("bad-data", "tiles need inputs with spatial axes, all of one size")
-    (extent,) = sizes
+    canvas = sample.main_canvas
     axes = [
-        _axis(*each, signature, most)
-        for each in zip(extent, signature.first_input.spatial, strict=True)
+        _axis(extent, axis, signature, most)
+        for extent, axis in zip(canvas.extent, signature.main_input.spatial, strict=True)
     ]
-    per_cell = needed / prod(next(iter(sample.canvases.values())).size)
     if reason := _obstacle(axes, signature):
         return _blended(axes, signature, most, reason) if sample.is_tiled else None
-    overlaps = signature.tiling.axes
+    overlaps, per_cell = signature.tiling.axes, needed / prod(canvas.size)
     sides = [most] * len(axes) if most else _chosen_sides(axes, overlaps, per_cell)
     cuts = [_exact(*each) for each in zip(axes, overlaps, sides, strict=True)]
     plan = Plan(cuts, [each.before for each in overlaps])
-    tile = prod(cut.size for cut in cuts)
-    is_cheap = tile * per_cell <= 2 * _TILE_BYTES and tile * plan.tiles <= _LITTLE_MORE_WORK * prod(
-        extent
-    )
-    return plan if sample.is_tiled or is_cheap or not fits(needed) else None
+    if sample.is_tiled or not fits(needed):
+        return plan
+    cells = prod(cut.size for cut in cuts)
+    saves_memory = cells * per_cell <= 2 * _TILE_BYTES
+    adds_little_work = cells * plan.tiles <= _LITTLE_MORE_WORK * prod(canvas.extent)
+    return plan if saves_memory and adds_little_work else None
 
 
 def regions_of(sample: Sample, signature: Signature) -> list[Region | None]:
@@ -123,9 +120,8 @@ def _axis(extent: int, axis: int | str, signature: Signature, most: int | None) 
 def _largest(valid: SizeSet, most: int) -> int:
     size = most if valid.has(most) else valid.nearest(most)[0]
     if size > most:
-        raise error(
-            "bad-input-size", f"no tile of {most} or less works", f"give `--tile {size}` or more"
-        )
+        help = f"give `--tile {size}` or more"
+        raise error("bad-input-size", f"no tile of {most} or less works", help)
     return size
 
 
@@ -184,7 +180,7 @@ def _blended(axes: Sequence[_Axis], signature: Signature, most: int | None, reas
     """Neighbours share a quarter of what each gives."""
     cuts, befores = [], []
     spacings = [task.output.spacing for task in signature.outputs.values() if task.output.spacing]
-    for index, (axis, name) in enumerate(zip(axes, signature.first_input.spatial, strict=True)):
+    for index, (axis, name) in enumerate(zip(axes, signature.main_input.spatial, strict=True)):
         longest = axis.fixed or most or signature.declared.get(str(name))
         if not longest:
             raise error("bad-input-size", "the model has no size for a tile", "give `--tile N`")
@@ -198,4 +194,7 @@ def _blended(axes: Sequence[_Axis], signature: Signature, most: int | None, reas
 
 
 def _of_one_size(extent: int, size: int, step: int, align: int) -> Cut:
-    return Cut(size) if extent <= size else spread(extent + (size - extent) % align, size, step)
+    """The whole is padded until the last tile starts at a multiple of `align`."""
+    if extent <= size:
+        return Cut(size)
+    return spread(extent + (size - extent) % align, size, step)

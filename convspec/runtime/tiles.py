@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from convspec.data.canvas import Canvas
+from convspec.data.canvas import Region
+from convspec.diagnostics import error
+from convspec.diagnostics.wording import quoted
 from convspec.runtime.tile_plan import Plan
 from convspec.support.arrays import Array
 from convspec.support.capacity import need_memory
@@ -19,51 +21,80 @@ Place = Sequence[int]
 _FAR = 2**40
 
 
+class _Joiner(Protocol):
+    """Puts one output together."""
+
+    def add(self, place: Place, output: Array) -> None: ...
+    @property
+    def whole(self) -> Array: ...
+
+
 def run_tiles(
-    compute: Callable[[dict[str, Array]], dict[str, Array]],
-    canvases: Mapping[str, Canvas],
+    compute: Callable[[Region], dict[str, Array]],
     tasks: Mapping[str, Task[Any]],
     plan: Plan,
     condense: bool,
     progress: bool,
 ) -> dict[str, Array]:
-    """`compute` takes and gives one sample, channels first. With `condense`, only as much of an
+    """`compute` gives a region's outputs, channels first. With `condense`, only as much of an
     output is kept as its answer needs."""
-    joiners: dict[str, _Pasted | _Blended | _Averaged | _Gathered] = {}
+    joiners: dict[str, _Joiner] = {}
     for place in progress_bar(plan.places, "running", "tile", progress and plan.tiles > 1):
-        region = plan.region(place)
-        outputs = compute({name: canvas.read(region) for name, canvas in canvases.items()})
-        for name, output in outputs.items():
+        for name, output in compute(plan.region(place)).items():
             task = tasks[name]
             if condense and not plan.reason:
                 output = task.condensed(output)
             if name not in joiners:
-                joiners[name] = _joiner(task, output, plan)
+                joiners[name] = _joiner(name, task, output, plan)
             joiners[name].add(place, output)
     return {name: joiner.whole for name, joiner in joiners.items()}
 
 
-def strides_of(task: Task[Any], output: Array, size: Sequence[int]) -> list[Fraction] | None:
+def without_padding(
+    task: Task[Any], output: Array, size: Sequence[int], extent: Sequence[int]
+) -> Array:
+    """For an input that was padded from `extent` to `size`: a map less what came of the padding."""
+    has_one_size = output.shape == task.output.shape and not (task.is_map or task.output.spacing)
+    if (
+        tuple(size) == tuple(extent)
+        or has_one_size
+        or not (strides := _strides(task, output, size))
+    ):
+        return output
+    kept = [slice(None)]
+    for cells, padded, own, stride in zip(output.shape[1:], size, extent, strides, strict=True):
+        kept.append(slice(max(cells - (padded - own) // stride, 1)))
+    return output[tuple(kept)]
+
+
+def _strides(task: Task[Any], output: Array, size: Sequence[int]) -> list[Fraction] | None:
     """The input cells for each of the output's, at this size of input. None if it is no map."""
     if task.output.spacing:
         return [each.stride for each in task.output.spacing]
-    is_spatial = output.ndim == len(size) + 1 and min(output.shape[1:], default=1) > 1
-    if is_spatial and (task.is_map or None in task.output.shape[1:]) and task.kind != "boxes":
-        return [Fraction(*each) for each in zip(size, output.shape[1:], strict=True)]
-    return None
+    cells = output.shape[1:]
+    if task.kind == "boxes" or len(cells) != len(size) or min(cells, default=1) == 1:
+        return None
+    # Beside an input on one axis, an output on two may just as well be a table.
+    is_table = len(size) == 1 and cells != tuple(size) and None not in task.output.shape[1:]
+    if is_table and not task.is_map:
+        return None
+    return [Fraction(length, own) for length, own in zip(size, cells, strict=True)]
 
 
-def _joiner(
-    task: Task[Any], output: Array, plan: Plan
-) -> "_Pasted | _Blended | _Averaged | _Gathered":
+def _joiner(name: str, task: Task[Any], output: Array, plan: Plan) -> _Joiner:
     if isinstance(task, BoxesTask) and len(plan.cuts) == 2:
         return _Gathered(task, plan)
-    strides = strides_of(task, output, [cut.size for cut in plan.cuts])
-    if not strides:
-        return _Averaged(plan)
-    return (_Blended if plan.reason and output.dtype.kind == "f" else _Pasted)(
-        output, plan, strides
-    )
+    is_float = output.dtype.kind == "f"
+    if strides := _strides(task, output, [cut.size for cut in plan.cuts]):
+        joiner = _Blended if plan.reason and is_float else _Pasted
+        return joiner(output, plan, strides)
+    is_list = output.size == max(output.shape, default=1) and None not in task.output.shape
+    if plan.tiles > 1 and not (is_list and is_float):
+        message = (
+            f"tiles of {quoted(name)} cannot be joined: it is neither a map nor a list of scores"
+        )
+        raise error("bad-task", message, "run it whole; or if it holds boxes, give `--task boxes`")
+    return _Averaged(plan)
 
 
 class _Map:
@@ -116,9 +147,8 @@ class _Blended(_Map):
         there = [slice(None)]
         for axis, at in enumerate(place):
             weights, start = self._weights[axis][at], self._starts[axis][at]
-            output = output * weights.astype(output.dtype).reshape(
-                -1, *[1] * (len(place) - 1 - axis)
-            )
+            later_axes = tuple(range(1, len(place) - axis))
+            output = output * np.expand_dims(weights.astype(output.dtype), later_axes)
             there.append(slice(start, start + len(weights)))
         self.whole[tuple(there)] += output
 
@@ -131,7 +161,7 @@ class _Averaged:
         self.whole: Any = 0
 
     def add(self, place: Place, output: Array) -> None:
-        self.whole = self.whole + output / self._count
+        self.whole = output if self._count == 1 else self.whole + output / self._count
 
 
 class _Gathered:

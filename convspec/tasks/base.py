@@ -28,13 +28,15 @@ class Output(NamedTuple):
     """What is known of an output before its meaning. `shape` is channels first, with no batch axis,
     and has None for a size that varies. `activation` is the one that its values last went through,
     if that bounds or decides them. The model's own tensor may have its channels last, or no axis
-    for them, and may not be `batched`; that is None where its file does not say."""
+    for them, and may not be `batched`; that is None where its file does not say. A model that
+    release 0.1 compiled has outputs `of_first_release`."""
 
     shape: tuple[int | None, ...]
     activation: str | None = None
     spacing: tuple[Spacing, ...] | None = None
     batched: bool | None = True
     channel_axis: Literal[0, -1] | None = 0
+    of_first_release: bool = False
 
     def channels_first(self, given: Array) -> Array:
         if self.channel_axis is None:
@@ -80,7 +82,8 @@ class Answer(ABC):
 
     def rows(self) -> Iterator[list[Any]]:
         """For a CSV file, under its task's `columns`."""
-        raise error("cannot-write", "a map has no rows for a CSV file", _OTHER_FORMATS)
+        help = "write .npy, .npz, .json or .png"
+        raise error("cannot-write", "a map has no rows for a CSV file", help)
 
     def write(self, file: IO[bytes]) -> None:
         help = "write .csv, .json or .npy; if it is a picture or a mask, state its `task`"
@@ -106,9 +109,8 @@ class Answer(ABC):
 
     def __repr__(self) -> str:
         first, *rest = self.lines()
-        return (
-            f"<{type(self).__name__}: {' '.join(printable(first).split())}{', …' if rest else ''}>"
-        )
+        summary = " ".join(printable(first).split())
+        return f"<{type(self).__name__}: {summary}{', …' if rest else ''}>"
 
 
 class Score(ABC):
@@ -174,9 +176,6 @@ class Task(ABC, Generic[_Options]):
     @abstractmethod
     def tail(self, emit: "Emitter", x: str, frame: Frame) -> tuple[str, str, list[int | str]]:
         """The answer in ONNX, from the output with a batch of one: its tensor, type and shape."""
-
-
-_OTHER_FORMATS = "write .npy, .npz, .json or .png"
 
 
 def relative_distance(reference: Array, other: Array) -> float:

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from convspec.diagnostics import error
-from convspec.diagnostics.wording import count, listing, quoted, shape_text
-from convspec.language.tasks import TASKS, TaskOptions
+from convspec.diagnostics.wording import count, listing, quoted
+from convspec.language.tasks import TASKS, TaskOptions, ValuesOptions
 from convspec.tasks.base import Basis, Output, Task
 from convspec.tasks.boxes import BoxesTask
 from convspec.tasks.classes import ClassesTask
+from convspec.tasks.first_release import FirstReleaseTask
 from convspec.tasks.mask import MaskTask
 from convspec.tasks.picture import PictureTask
 from convspec.tasks.sound import SoundTask
@@ -37,7 +38,7 @@ class Meaning(NamedTuple):
 
 
 def tasks_for(outputs: Mapping[str, Output], meaning: Meaning, rank: int) -> dict[str, Task[Any]]:
-    """`rank` is that of the first input, with its channels."""
+    """`rank` is that of the main input, with its channels."""
     tasks = {
         name: _task(name, each, meaning.tasks.get(name), rank) for name, each in outputs.items()
     }
@@ -73,38 +74,40 @@ def misfit(origin: str, labels: Sequence[str], outputs: Sequence[Output]) -> Exc
 
 def _task(name: str, output: Output, stated: TaskOptions | None, rank: int) -> Task[Any]:
     if stated:
-        sizes = [size or 1 for size in output.shape]
-        is_known = all(output.shape) and output.activation != "nms"
-        is_one_index = output.activation == "argmax" and stated.kind in ("classes", "tags")
-        if is_one_index or (is_known and not stated.suits(sizes)):
-            message = (
-                f"the task `{stated.kind}` reads {stated.takes}, and {quoted(name)} is "
-                f"{shape_text(sizes)}"
-            )
-            raise error("bad-task", message, "`values` suits any output")
+        _need_suited(name, output, stated)
         return _TASKS[stated.kind](output, stated)
-    is_picture = len(output.shape) == 3 and output.shape[0] in (1, 3)
-    is_map = len(output.shape) == rank > 1
+    if output.of_first_release:
+        return FirstReleaseTask(output, ValuesOptions.model_construct(), basis="shape")
+    kind, basis = _only_reading(output, rank)
+    return _unstated(kind, output, basis)
+
+
+def _need_suited(name: str, output: Output, task: TaskOptions) -> None:
+    sizes = [size or 1 for size in output.shape]
+    is_known = all(output.shape) and output.activation != "nms"
+    is_one_index = output.activation == "argmax" and task.kind in ("classes", "tags")
+    if is_one_index or (is_known and not task.suits(sizes)):
+        raise error("bad-task", task.unsuited(name, sizes), "`values` suits any output")
+
+
+def _only_reading(output: Output, rank: int) -> tuple[str, Basis]:
+    shape, activation = output.shape, output.activation
+    is_softmax = activation in ("softmax", "log_softmax")
     if _is_list(output, rank):
-        is_classes = output.activation in ("softmax", "log_softmax", "sigmoid")
-        return (
-            _unstated("classes", output, "activation")
-            if is_classes
-            else _unstated("values", output)
-        )
-    if is_map and output.activation == "argmax":
-        return _unstated("mask", output, "activation")
-    if is_map and output.activation in ("softmax", "log_softmax") and output.shape[0] != 1:
-        return _unstated("mask", output, "activation")
-    if is_picture:
-        is_bounded = output.activation in ("sigmoid", "tanh")
-        return _unstated("image", output, "activation" if is_bounded else "shape")
-    if rank == 2 and output.shape[:1] in ((1,), (2,)) and is_map and output.activation == "tanh":
-        return _unstated("audio", output)
-    return _unstated("mask" if len(output.shape) == 3 and is_map else "values", output)
+        if is_softmax or activation == "sigmoid":
+            return "classes", "activation"
+        return "values", "shape"
+    is_map = len(shape) == rank
+    if is_map and (activation == "argmax" or (is_softmax and shape[0] != 1)):
+        return "mask", "activation"
+    if len(shape) == 3 and shape[0] in (1, 3):
+        return "image", "activation" if activation in ("sigmoid", "tanh") else "shape"
+    if is_map and rank == 2 and shape[0] in (1, 2) and activation == "tanh":
+        return "audio", "shape"
+    return "mask" if is_map and rank == 3 else "values", "shape"
 
 
-def _unstated(kind: str, output: Output, basis: Basis = "shape") -> Task[Any]:
+def _unstated(kind: str, output: Output, basis: Basis) -> Task[Any]:
     return _TASKS[kind](output, TASKS[kind].model_construct(), basis=basis)
 
 
@@ -114,7 +117,9 @@ def _is_list(output: Output, rank: int) -> bool:
 
 
 def _labelled(task: Task[Any], labels: tuple[str, ...], rank: int) -> Task[Any] | None:
-    if task.basis == "shape" or (task.basis == "activation" and task.kind == "image"):
+    """None if they do not fit. They make classes or a mask of an output whose task is in doubt."""
+    is_in_doubt = task.basis == "shape" or (task.basis == "activation" and task.kind == "image")
+    if is_in_doubt and not task.output.of_first_release:
         is_list = _is_list(task.output, rank)
         if task.output.activation == "argmax" or (not is_list and len(task.output.shape) != rank):
             return None

@@ -1,6 +1,6 @@
 """Class scores at each position."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -88,10 +88,6 @@ class MaskTask(Task[MaskOptions]):
             return len(self.labels) or VOID
         return max(self.output.shape[0] or 0, len(self.labels), 2)
 
-    @property
-    def _dtype(self) -> str:
-        return "uint8" if self.classes <= 256 else "uint16"
-
     def takes_labels(self, count: int) -> bool:
         channels = self.output.shape[0]
         return channels in (None, count) or (channels == 1 and count == 2) or self._is_decided
@@ -101,27 +97,35 @@ class MaskTask(Task[MaskOptions]):
         return self.output.activation == "argmax"
 
     def label(self, index: int) -> str:
-        if self.output.shape[0] == 1 and len(self.labels) < 2 and not self._is_decided:
+        is_foreground = self.output.shape[0] == 1 and not self._is_decided
+        if is_foreground and len(self.labels) < 2 and index < 2:
             return ("background", *(self.labels or ["foreground"]))[index]
         return super().label(index)
 
     def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Mask:
-        note, classes = None, max(self.classes, len(output))
-        if not frame or len(frame.placements) != 2 or output.ndim != 3:
-            indices = self._indices(output)
+        if frame and len(frame.placements) == 2 and output.ndim == 3:
+            indices, note = self._on_source(output, frame)
         else:
-            ways = maps.ways_back(frame, output.shape[1:], self.output.spacing, False)
-            if output.dtype.kind == "f" and maps.resamples(ways):
-                planes = (maps.plane_back(each.astype(np.float32), ways) for each in output)
-                indices = self._best_of(planes, len(output))
-            else:
-                indices = maps.plane_back(self._indices(output), ways, smooth=False)
-            note = maps.coverage_note(ways, frame.placements)
-            if indices.shape != tuple(each.source for each in frame.placements):
-                void = np.iinfo(indices.dtype).max
-                indices = np.pad(indices, _uncovered(ways, frame), constant_values=void)
-                note = f"{note}; a mask has {void} there"
+            indices, note = self._indices(output), None
+        classes = max(self.classes, len(output))
+        if _holds_indices(output):
+            classes = max(classes, int(output.max()) + 1)
         return Mask(indices, [self.label(index) for index in range(classes)], note)
+
+    def _on_source(self, output: Array, frame: Frame) -> tuple[Array, str | None]:
+        """The indices at the source image's size, and a note if they do not cover it."""
+        ways = maps.ways_back(frame, output.shape[1:], self.output.spacing, keep_scale=False)
+        if output.dtype.kind == "f" and maps.resamples(ways):
+            planes = (maps.plane_back(each.astype(np.float32), ways) for each in output)
+            indices = best_classes(planes, len(output), self._threshold)
+        else:
+            indices = maps.plane_back(self._indices(output), ways, smooth=False)
+        note = maps.coverage_note(ways, frame.placements)
+        if indices.shape == tuple(each.source for each in frame.placements):
+            return indices, note
+        void = np.iinfo(indices.dtype).max
+        padded = np.pad(indices, _uncovered(ways, frame), constant_values=void)
+        return padded, f"{note}; a mask has {void} there"
 
     def condensed(self, output: Array) -> Array:
         # Scores are enlarged before they are compared, so a coarse map is kept as it is.
@@ -150,7 +154,7 @@ class MaskTask(Task[MaskOptions]):
         from convspec.backends.onnx.terms import sizes_of, vector
 
         ways = maps.ways_back(
-            frame, sizes_of(emit, x, self.output.shape)[1:], self.output.spacing, False
+            frame, sizes_of(emit, x, self.output.shape)[1:], self.output.spacing, keep_scale=False
         )
         x = maps.tensor_back(emit, x, ways)
         if self.output.shape[0] == 1:
@@ -159,31 +163,41 @@ class MaskTask(Task[MaskOptions]):
             x = emit("ArgMax", x, axis=1)
         x = emit.cast(emit("Squeeze", x, [0, 1]), "int32")
         before, after = zip(*_uncovered(ways, frame), strict=True)
-        x = emit("Pad", x, vector(emit, [*before, *after]), np.int32(np.iinfo(self._dtype).max))
-        return emit.cast(x, self._dtype), self._dtype, ["height", "width"]
+        dtype = _index_dtype(self.classes)
+        x = emit("Pad", x, vector(emit, [*before, *after]), np.int32(np.iinfo(dtype).max))
+        return emit.cast(x, dtype), dtype, ["height", "width"]
 
     @property
     def _threshold(self) -> float:
         return 0.5 if self.output.activation == "sigmoid" else 0.0
 
     def _indices(self, output: Array) -> Array:
-        if output.dtype.kind != "f" and len(output) == 1:
-            decided: Array = output[0].astype(
-                "uint8" if output.max() < 256 else "uint16", copy=False
-            )
-            return decided
-        return self._best_of(iter(output), len(output))
+        if _holds_indices(output):
+            return np.asarray(output[0], _index_dtype(int(output.max()) + 1))
+        return best_classes(output, len(output), self._threshold)
 
-    def _best_of(self, planes: Iterator[Array], count: int) -> Array:
-        """One plane at a time, which is faster than `argmax` and holds only two of them."""
-        best = next(planes)
-        if count == 1:
-            return np.asarray(best > self._threshold, np.uint8)
-        indices = np.zeros(best.shape, "uint8" if count <= 256 else "uint16")
-        for index, plane in enumerate(planes, 1):
-            indices[plane > best] = index
-            best = np.maximum(best, plane) if index < count - 1 else best
-        return indices
+
+def best_classes(scores: Iterable[Array], count: int, threshold: float = 0) -> Array:
+    """From a plane of scores for each of `count` classes, or from the foreground's alone. It takes
+    one plane at a time, which is faster than `argmax` and holds only two of them."""
+    planes = iter(scores)
+    best = next(planes)
+    if count == 1:
+        return np.asarray(best > threshold, np.uint8)
+    indices = np.zeros(best.shape, _index_dtype(count))
+    for index, plane in enumerate(planes, 1):
+        indices[plane > best] = index
+        if index < count - 1:
+            best = np.maximum(best, plane)
+    return indices
+
+
+def _holds_indices(output: Array) -> bool:
+    return output.dtype.kind != "f" and len(output) == 1
+
+
+def _index_dtype(classes: int) -> str:
+    return "uint8" if classes <= 256 else "uint16"
 
 
 def _uncovered(ways: list[maps.WayBack], frame: Frame) -> list[tuple[Any, Any]]:

@@ -57,19 +57,15 @@ class PictureTask(Task[PictureOptions]):
 
     @property
     def range(self) -> tuple[float, float]:
-        return self.options.range or (
-            (-1.0, 1.0) if self.output.activation == "tanh" else (0.0, 1.0)
-        )
+        low = -1.0 if self.output.activation == "tanh" else 0.0
+        return self.options.range or (low, 1.0)
 
     def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Picture | Values:
-        if (
-            self.basis == "shape"
-            and not -_OVERSHOOT <= output.min() <= output.max() <= 1 + _OVERSHOOT
-        ):
+        if self.basis == "shape" and not is_like_a_picture(output):
             return Values(output)
         planes, note = list(self._pixels(output)), None
         if frame and len(frame.placements) == 2:
-            ways = maps.ways_back(frame, output.shape[1:], self.output.spacing, True)
+            ways = maps.ways_back(frame, output.shape[1:], self.output.spacing, keep_scale=True)
             planes = [maps.plane_back(plane, ways) for plane in planes]
             note = maps.coverage_note(ways, frame.placements)
         if frame and frame.is_bgr:
@@ -86,7 +82,9 @@ class PictureTask(Task[PictureOptions]):
         from convspec.backends.onnx.terms import sizes_of
 
         (low, high), shape = self.range, self.output.shape
-        ways = maps.ways_back(frame, sizes_of(emit, x, shape)[1:], self.output.spacing, True)
+        ways = maps.ways_back(
+            frame, sizes_of(emit, x, shape)[1:], self.output.spacing, keep_scale=True
+        )
         x = emit("Clip", emit("Mul", emit("Sub", x, low), 255 / (high - low)), 0.0, 255.0)
         x = emit.cast(emit("Round", maps.tensor_back(emit, x, ways)), "uint8")
         if frame.is_bgr and shape[0] == 3:
@@ -98,11 +96,14 @@ class PictureTask(Task[PictureOptions]):
             return output
         (low, high), pixels = self.range, np.empty(output.shape, np.uint8)
         for channel, plane in enumerate(output):
-            scaled = (np.nan_to_num(plane.astype(np.float32), copy=False) - low) * (
-                255 / (high - low)
-            )
-            pixels[channel] = np.rint(scaled.clip(0, 255, scaled), scaled)
+            scaled = np.nan_to_num(plane.astype(np.float32), copy=False) - low
+            scaled *= 255 / (high - low)
+            pixels[channel] = np.rint(scaled.clip(0, 255, out=scaled), out=scaled)
         return pixels
+
+
+def is_like_a_picture(output: Array) -> bool:
+    return bool(-_OVERSHOOT <= output.min() <= output.max() <= 1 + _OVERSHOOT)
 
 
 def _root_mean_square(array: Array) -> float:

@@ -59,7 +59,7 @@ class Values(Answer):
 class ValuesTask(Task[ValuesOptions]):
     tail_name = "values"
 
-    def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Values:
+    def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Answer:
         return Values(output)
 
     def tail(self, emit: "Emitter", x: str, frame: Frame) -> tuple[str, str, list[int | str]]:

@@ -184,3 +184,21 @@ def test_python_is_told_of_crops_and_skipped_files_and_keeps_its_filters(tmp_pat
     for thread in threads:
         thread.join()
     assert warnings.filters == before
+
+
+def test_lab_colours_become_grey():
+    white = Image.new("LAB", (4, 4), (255, 128, 128))
+    np.testing.assert_allclose(fed(white, (1, 4, 4)), 1, atol=0.01)
+
+
+def test_floats_whose_least_is_white(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.full((4, 4), 0.25, "f"), photometric="miniswhite")
+    np.testing.assert_array_equal(fed(tmp_path / "a.tif"), 0.75)
+
+
+def test_past_pillows_limit_a_tiff_is_offered(tmp_path, monkeypatch):
+    for name in ("a.png", "a.tif"):
+        Image.fromarray(PHOTO).save(tmp_path / name)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    assert "TIFF" in errors_of(fed, tmp_path / "a.png")[0].help
+    assert fed(tmp_path / "a.tif").shape == (3, 37, 58)

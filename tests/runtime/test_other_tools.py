@@ -142,3 +142,40 @@ def test_a_model_that_normalises_is_not_normalised_twice(tmp_path):
         "its own mean" in errors_of(convspec.open_model, tmp_path / "m.onnx", mean=0.4)[0].message
     )
     assert convspec.open_model(tmp_path / "m.onnx", mean=0.5)(np.ones((3, 8, 8))).max() == 0.5
+
+
+@pytest.mark.parametrize("size", ["8,8", "H,W"])
+def test_a_map_whose_channel_axis_was_squeezed_out(size, model):
+    body = "m = ReduceMax<keepdims = 0>(x, one) y = Sigmoid(m)"
+    signature = f"(float[1,3,{size}] x) => (float[1,{size}] y) <int64[1] one = {{1}}>"
+    mask = model(signature, body, range=1, task="mask").predict(Image.new("RGB", (12, 9), "red"))
+    np.testing.assert_array_equal(mask.indices, np.ones((9, 12)))
+
+
+def test_every_index_of_a_decided_mask_is_counted(model):
+    session = model("(int64[1,1,1,2] x) => (int64[1,1,1,2] y)", "y = Identity(x)", task="mask")
+    assert session.predict(np.array([[[0, 300]]])).shares == {0: 0.5, 300: 0.5}
+
+
+def test_numbers_that_the_models_type_cannot_hold(model):
+    signature, body = "(uint8[1,3,8,8] x) => (uint8[1,3,8,8] y)", "y = Identity(x)"
+    too_large = np.full((3, 8, 8), 300)
+    assert "300, outside 0 to 255" in errors_of(model(signature, body), too_large)[0].message
+    assert "between 0 and 1" in errors_of(model, signature, body, range=1)[0].message
+
+
+def test_a_mean_for_another_range_than_the_graph_shows(model):
+    signature = "(float[1,3,8,8] x) => (float[1,3] y)"
+    body = f"k = Constant<value = float {{255}}>() s = Div(x, k) {POOLED.format('s')}"
+    assert "for 0 to 1" in errors_of(model, signature, body, mean=0.5)[0].message
+    assert model(signature, body, mean=127.5).predict(RED).values[0] == 0.5
+
+
+@pytest.mark.filterwarnings("ignore:convspec")
+def test_tiles_of_a_map_with_no_task_are_joined_and_a_table_is_refused(model):
+    x = np.random.default_rng(0).random((2, 6, 4, 9), np.float32)
+    session = model("(float[1,2,4,4,4] x) => (float[1,2,4,4,4] y)", "y = Relu(x)", tile=4)
+    np.testing.assert_allclose(session(x), x, atol=1e-6)
+    signature = "(float[1,2,4,4,4] x) => (float[1,8,16] y) <int64[3] shape = {1, 8, 16}>"
+    session = model(signature, "y = Reshape(x, shape)", tile=4)
+    assert "cannot be joined" in errors_of(session, x)[0].message

@@ -221,3 +221,39 @@ def test_a_large_run_is_tiled_unasked_only_if_that_is_exact(convspec_cli, monkey
     whole = net.session(random_weights=True)(net.prepare("p.png"))[:, :203, :151]
     assert relative_error(np.load("y.npy")[0], whole) < 1e-4
     np.testing.assert_array_equal(Image.open("y.png"), np.load("y.npy")[0].argmax(0))
+
+
+@pytest.mark.parametrize(
+    ("layers", "is_exact"),
+    [
+        ([{"reduce": {"op": "max", "over": "channels"}}], True),
+        ([{"constant": {"shape": [2, 1, 1]}}, {"mul": ["input", "previous"]}], True),
+        ([{"slice": {"channels": [2, -3], "axis": 1}}], None),
+        ([{"slice": {"channels": [-8, None], "axis": 1}}], False),
+        ([{"concat": {"of": ["input", "previous"], "axis": 2}}], False),
+        ([{"reduce": {"op": "max", "over": [1]}}, {"mul": ["input", "previous"]}], False),
+        ([{"softmax": {"axis": 2}}], False),
+        (["coordinates", {"add": ["input", "previous"]}], False),
+    ],
+)
+def test_layers_along_space(layers, is_exact):
+    session = network([2, "H=16", "W=16"], BLUR, *layers).session(
+        random_weights=True, backend="numpy"
+    )
+    x = RANDOM.random((2, 41, 37), np.float32)
+    tiled, told = in_tiles(session, x, 24)
+    assert is_exact in (None, "exactly" in told)
+    assert "exactly" not in told or relative_error(tiled, session(x)) < 1e-4
+
+
+def test_tokens_of_one_byte_are_not_pixels():
+    embedding = {"embedding": {"tokens": 9, "channels": 2}}
+    net = network({"shape": ["L=8"], "dtype": "int64"}, embedding, BLUR)
+    session, x = net.session(random_weights=True), RANDOM.integers(0, 9, (2, 40), np.uint8)
+    assert relative_error(session.replaced(tile=16)(x), session(x)) < 1e-4
+
+
+def test_a_pipeline_is_not_tiled(tmp_path):
+    network([1, "H=4", "W=4"], "relu", task="mask").compile(tmp_path / "m.onnx", pipeline=True)
+    session = convspec.open_model(tmp_path / "m.onnx", tile=4)
+    assert "does not tile" in errors_of(session.predict, Image.new("L", (9, 9)))[0].message

@@ -264,3 +264,20 @@ def test_every_zoo_network_states_its_ends():
         assert {task.basis for task in signature.outputs.values()} == {"stated"}, path.name
         for port in signature.inputs.values():
             assert not (port.image and port.channels in (1, 3)) or port.image.fit, path.name
+
+
+@pytest.mark.parametrize("task", ["classes", "mask", "image"])
+def test_nan_is_no_answer(task):
+    session = network([3, 1, 1], "log", task=task).session()
+    x = np.full((3, 1, 1), -1, np.float32)
+    assert "gives NaN" in errors_of(session.predict, x)[0].message
+    assert np.isnan(session.run([x])[0].outputs["output"]).all()
+
+
+def test_a_mask_of_more_classes_than_a_byte_holds(tmp_path):
+    weight = np.zeros((300, 1, 1, 1), np.float32)
+    weight[299] = 1
+    net = network([1, 4, 4], {"conv": {"channels": 300, "kernel": 1, "bias": False}}, task="mask")
+    mask = net.session({"0.weight": weight}).predict(Image.new("L", (7, 5), 255))
+    mask.save(tmp_path / "mask.png")
+    np.testing.assert_array_equal(Image.open(tmp_path / "mask.png"), np.full((5, 7), 299))

@@ -11,7 +11,8 @@ import numpy as np
 from convspec.compiler.quantise.samples import Arrays
 from convspec.data.canvas import Region
 from convspec.data.fitting import next_size
-from convspec.runtime.samples import Sample, flattened, inputs_of, list_given
+from convspec.runtime.given import flattened, list_given
+from convspec.runtime.samples import Sample, inputs_of
 from convspec.runtime.signature import Signature
 from convspec.support.capacity import need_memory
 from convspec.support.progress import progress_bar

@@ -16,7 +16,8 @@ from convspec.support import file_kinds
 from convspec.support.files import PathLike, check_output, whole_or_nothing
 
 if TYPE_CHECKING:
-    from convspec.runtime.running import Run, Wanted
+    from convspec.runtime.batches import Wanted
+    from convspec.runtime.running import Run
 
 
 def write(run: "Run", output: PathLike, force: bool = False) -> None:

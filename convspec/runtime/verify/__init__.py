@@ -9,8 +9,8 @@ from typing import Any
 
 from convspec.graph import Graph
 from convspec.runtime.comparing import HALF_TOLERANCE, TOLERANCE
+from convspec.runtime.given import list_given
 from convspec.runtime.metadata import signature_in
-from convspec.runtime.samples import list_given
 from convspec.runtime.signature import Signature
 from convspec.runtime.verify.comparison import Comparison
 from convspec.runtime.verify.data import samples_in

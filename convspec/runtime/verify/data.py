@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from convspec.diagnostics.wording import listing, quoted
-from convspec.runtime.samples import Given, inputs_of
+from convspec.runtime.given import Given
+from convspec.runtime.samples import inputs_of
 from convspec.runtime.signature import Signature
 from convspec.runtime.tile_plan import regions_of
 from convspec.runtime.verify.samples import Sample
