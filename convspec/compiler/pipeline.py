@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from onnx import helper
 
 from convspec.backends.onnx.model import Model
-from convspec.compiler.ends import check_pipeline, with_both_ends
 from convspec.compiler.float16 import in_float16
 from convspec.compiler.options import Options
 from convspec.compiler.passes import run_passes
@@ -42,6 +41,8 @@ def compile_model(
 ) -> tuple[Model, Compiled]:
     """The model, and a report on it that has no files yet."""
     if options.pipeline:
+        from convspec.compiler.ends import check_pipeline, with_both_ends
+
         check_pipeline(signature, options.opset)
     graph, weights = run_passes(graph, weights)
     model, report = _lowered(graph, weights, signature, options)

@@ -5,7 +5,6 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from convspec.analysis.tiling import Spacing
 from convspec.data.fitting import Length, Placement, greatest
@@ -74,6 +73,8 @@ def resamples(ways: Sequence[WayBack]) -> bool:
 
 def plane_back(plane: Array, ways: Sequence[WayBack], smooth: bool = True) -> Array:
     """One channel, of float32, uint8 or, if it is not `smooth`, int32."""
+    from PIL import Image
+
     method = Image.Resampling.BILINEAR if smooth else Image.Resampling.NEAREST
 
     def resized(array: Array, shape: tuple[int, ...]) -> Array:

@@ -8,9 +8,7 @@ from statistics import fmean
 from typing import IO, TYPE_CHECKING, Any, Self
 
 import numpy as np
-from PIL import Image
 
-from convspec.data.targets import read_mask
 from convspec.diagnostics import error
 from convspec.diagnostics.table import table
 from convspec.diagnostics.wording import shape_text
@@ -62,6 +60,8 @@ class Mask(Answer):
         return {"shares": shares, "mask": self.indices.tolist()}
 
     def write(self, file: IO[bytes]) -> None:
+        from PIL import Image
+
         if self.indices.ndim != 2:
             message = f"a mask of {shape_text(self.indices.shape)} is not a picture"
             raise error("cannot-write", message, "write .json, or .npy for the scores")
@@ -226,6 +226,8 @@ class MeanIoU(Score):
         self._counts = np.zeros((4, task.classes), np.int64)
 
     def add(self, answer: Mask, truth: Path) -> None:
+        from convspec.data.targets import read_mask
+
         target, classes = read_mask(truth, answer.indices.shape), self._task.classes
         for wanted, given in zip(_strips(target), _strips(answer.indices), strict=True):
             is_void = (wanted == VOID) & (classes <= VOID)

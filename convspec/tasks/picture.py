@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self
 
 import numpy as np
-from PIL import Image
 
-from convspec.data.targets import read_picture
 from convspec.diagnostics.wording import shape_text
 from convspec.language.tasks import PictureOptions
 from convspec.support.arrays import Array
@@ -42,6 +40,8 @@ class Picture(Answer):
         return {"picture": list(self.pixels.shape)}
 
     def write(self, file: IO[bytes]) -> None:
+        from PIL import Image
+
         is_grey = self.pixels.shape[2] == 1
         Image.fromarray(self.pixels[..., 0] if is_grey else self.pixels).save(file, "PNG")
 
@@ -117,6 +117,8 @@ class PSNR(Score):
         self._total, self._samples = 0.0, 0
 
     def add(self, answer: Picture, truth: Path) -> None:
+        from convspec.data.targets import read_picture
+
         target = read_picture(truth, answer.pixels.shape)
         gap = _root_mean_square(answer.pixels / np.float32(255) - target)
         self._total += min(float(-20 * np.log10(gap)), _BEST_PSNR) if gap else _BEST_PSNR

@@ -97,6 +97,14 @@ def test_the_same_spec_and_weights_give_the_same_bytes(tmp_path):
     assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()
 
 
+def test_a_float_compile_loads_neither_a_runtime_nor_pillow(tmp_path):
+    command = ["compile", EXAMPLES / "digits.yaml", "-o", tmp_path / "m.onnx"]
+    python = [sys.executable, "-X", "importtime", "-m", "convspec"]
+    done = subprocess.run([*python, *command], capture_output=True, text=True, check=True)
+    loaded = {line.split()[-1].split(".")[0] for line in done.stderr.splitlines()}
+    assert loaded & {"onnx", "onnxruntime", "PIL", "torch"} == {"onnx"}
+
+
 def test_the_file_is_all_that_a_deployer_needs(tmp_path):
     (tmp_path / "names.txt").write_bytes("chat\r\n犬\r\n\r\n".encode("utf-16"))
     (tmp_path / "s.yaml").write_text(
