@@ -6,7 +6,7 @@ from convspec.compiler.float16 import in_float16
 from convspec.compiler.quantise.filters import Filters, as_filters
 from convspec.compiler.quantise.grids import grids_for
 from convspec.compiler.quantise.importance import importances
-from convspec.compiler.quantise.layers import Layer
+from convspec.compiler.quantise.layers import FusedLayer
 from convspec.compiler.quantise.rounding import Rounded, round_filters, round_scaling
 from convspec.compiler.quantise.statistics import Statistics
 from convspec.graph import Graph, Node
@@ -20,7 +20,7 @@ class Calibration:
         self,
         graph: Graph,
         weights: Weights,
-        layers: list[Layer],
+        layers: list[FusedLayer],
         statistics: dict[Node, Statistics],
     ) -> None:
         self.graph, self.weights, self.layers, self.statistics = graph, weights, layers, statistics
@@ -30,7 +30,7 @@ class Calibration:
         self.float_weights = in_float16(graph, weights)
         self.rounded = cache(self._rounded)
 
-    def _rounded(self, layer: Layer) -> tuple[Filters, Rounded]:
+    def _rounded(self, layer: FusedLayer) -> tuple[Filters, Rounded]:
         """The filters keep their shape, but hold the integers."""
         filters, (source,) = as_filters(layer, self.weights), layer.operands
         if filters.weight[0].size == 1 and filters.is_depthwise:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convspec.arithmetic.window import Window
-from convspec.compiler.quantise.layers import Layer, spare_channels
+from convspec.compiler.quantise.layers import FusedLayer, spare_channels
 from convspec.graph import Node, ops
 from convspec.graph.ops import Filtering, Scaling
 from convspec.support.arrays import Array, Weights, filters_of, per_channel
@@ -36,7 +36,7 @@ class Filters(NamedTuple):
         return np.tile(values, prod(self.phases))
 
 
-def as_filters(layer: Layer, weights: Weights) -> Filters:
+def as_filters(layer: FusedLayer, weights: Weights) -> Filters:
     """A stem's spare channels come last."""
     node, op = layer.node, layer.node.op
     if not isinstance(op, Filtering):

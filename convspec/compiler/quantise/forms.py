@@ -12,11 +12,11 @@ import numpy as np
 from convspec.arithmetic.window import Window
 from convspec.backends.onnx.emitter import Emitter
 from convspec.compiler.quantise.filters import Filters
-from convspec.compiler.quantise.layers import CHANNEL_GROUP, Layer
+from convspec.compiler.quantise.layers import CHANNEL_GROUP, FusedLayer
 from convspec.graph import ops
 
 
-class Form(NamedTuple):
+class Rearrangement(NamedTuple):
     """`before` takes the codes that are read, and the one that stands for zero."""
 
     name: str
@@ -25,7 +25,7 @@ class Form(NamedTuple):
     after: Callable[[Emitter, str], str]
 
 
-def other_form(layer: Layer, filters: Filters) -> Form | None:
+def other_form(layer: FusedLayer, filters: Filters) -> Rearrangement | None:
     op, source = layer.node.op, layer.operands[0]
     if not isinstance(op, ops.Conv) or op.padding_mode != "zeros" or source.dynamic:
         return None
@@ -37,7 +37,7 @@ def other_form(layer: Layer, filters: Filters) -> Form | None:
     return _folded_columns(filters, sizes)
 
 
-def _folded_columns(filters: Filters, sizes: tuple[int, ...]) -> Form | None:
+def _folded_columns(filters: Filters, sizes: tuple[int, ...]) -> Rearrangement | None:
     """A strided stem has many taps of few channels. Neighbouring columns become more channels."""
     *others, window = filters.windows
     *leading, channels, taps = np.moveaxis(filters.weight, 1, -2).shape
@@ -59,10 +59,10 @@ def _folded_columns(filters: Filters, sizes: tuple[int, ...]) -> Form | None:
 
     windows = (*others, Window(count, before=before, after=after))
     folded = filters._replace(weight=weight, windows=windows)
-    return Form("columns folded into channels", folded, fold, lambda emit, y: y)
+    return Rearrangement("columns folded into channels", folded, fold, lambda emit, y: y)
 
 
-def _as_planes(filters: Filters, sizes: tuple[int, ...]) -> Form | None:
+def _as_planes(filters: Filters, sizes: tuple[int, ...]) -> Rearrangement | None:
     """onnxruntime takes longer to find a 3-D window's cells than to multiply a few dozen channels.
     So each plane of the result is a 2-D convolution, of the planes that it reads with their rows
     interleaved."""
@@ -87,7 +87,7 @@ def _as_planes(filters: Filters, sizes: tuple[int, ...]) -> Form | None:
     rows = Window(down.kernel * taps, down.stride * taps, 1, down.before * taps, down.after * taps)
     weight = filters.weight.swapaxes(2, 3).reshape(outputs, inputs, -1, across.kernel)
     flat = filters._replace(weight=weight, windows=(rows, across))
-    return Form("plane by plane", flat, interleave, stack)
+    return Rearrangement("plane by plane", flat, interleave, stack)
 
 
 def channels_last(emit: Emitter, x: str, rank: int) -> str:

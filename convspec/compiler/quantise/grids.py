@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convspec.compiler.quantise.layers import Layer, channel_links
-from convspec.compiler.quantise.ranges import TOP, Range, range_of, range_of_pixels
+from convspec.compiler.quantise.layers import FusedLayer, channel_links
+from convspec.compiler.quantise.ranges import TOP, Bounds, range_of, range_of_pixels
 from convspec.compiler.quantise.statistics import Statistics
 from convspec.graph import Graph, Node
 from convspec.support.arrays import Array, per_channel
@@ -52,14 +52,14 @@ class _Family(NamedTuple):
 
     nodes: list[Node]
     ties: Array
-    range: Range
+    range: Bounds
     importance: Array
     ceilings: Array
 
 
 def grids_for(
     graph: Graph,
-    layers: Sequence[Layer],
+    layers: Sequence[FusedLayer],
     statistics: Mapping[Node, Statistics],
     importance: Mapping[Node, Array],
 ) -> dict[Node, Grid]:
@@ -73,13 +73,13 @@ def grids_for(
     }
 
     @cache
-    def range_for(node: Node) -> Range:
+    def range_for(node: Node) -> Bounds:
         own = pixels.get(node) or range_of(graph, node, statistics[node], importance[node])
         if node not in excites:
             return own
         source, gate = map(range_for, excites[node])
         share = gate.high / _MOST_GAIN
-        return Range(
+        return Bounds(
             np.minimum(own.low, source.low * share), np.maximum(own.high, source.high * share)
         )
 
@@ -92,7 +92,7 @@ def grids_for(
             _Family(
                 nodes,
                 np.concatenate([ties[node] for node in sources]),
-                Range(*map(np.concatenate, zip(*map(range_for, sources), strict=True))),
+                Bounds(*map(np.concatenate, zip(*map(range_for, sources), strict=True))),
                 np.concatenate([importance[node] for node in sources]),
                 np.concatenate([np.full(n.shape[0], ceilings.get(n, inf)) for n in sources]),
             )
@@ -108,7 +108,7 @@ def grids_for(
     return grids
 
 
-def _tied_channels(layers: Sequence[Layer], plain: Iterable[Node]) -> dict[Node, Array]:
+def _tied_channels(layers: Sequence[FusedLayer], plain: Iterable[Node]) -> dict[Node, Array]:
     channels: dict[Node, Array] = {}
     count = 1
     for node in dict.fromkeys(n for layer in layers for n in (*layer.operands, layer.result)):
@@ -126,7 +126,7 @@ def _tied_channels(layers: Sequence[Layer], plain: Iterable[Node]) -> dict[Node,
 
 
 def _copies(
-    layers: Sequence[Layer], signed: dict[Node, bool]
+    layers: Sequence[FusedLayer], signed: dict[Node, bool]
 ) -> list[tuple[list[Node], list[Node]]]:
     """Each family of tensors, and those of it that are not copies."""
     numbers = {node: number for number, node in enumerate(signed)}
@@ -178,7 +178,7 @@ def _factors(families: Sequence[_Family], count: int) -> Array:
     return factors
 
 
-def _fit(wanted: Range, factors: Array, ceilings: Array | float) -> tuple[float, int]:
+def _fit(wanted: Bounds, factors: Array, ceilings: Array | float) -> tuple[float, int]:
     low, high = float(np.min(wanted.low / factors)), float(np.max(wanted.high / factors))
     width = max(high - low, _LEAST_STEP / factors.max())
     zero = min(max(round(-TOP * low / width), 1), TOP - 1) if low < 0 else 0

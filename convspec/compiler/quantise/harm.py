@@ -7,14 +7,14 @@ import numpy as np
 
 from convspec.compiler.quantise.calibration import Calibration
 from convspec.compiler.quantise.importance import output_weights
-from convspec.compiler.quantise.layers import Layer
+from convspec.compiler.quantise.layers import FusedLayer
 from convspec.compiler.quantise.samples import Arrays
 from convspec.compiler.quantise.stepper import Stepper, in_parallel
 from convspec.graph import Node
 from convspec.support.arrays import per_channel
 
 #: Of the samples that are probed, and of the work that they may take together.
-_FEWEST, _MOST, _MOST_MACS = 2, 16, 6e11
+_FEWEST, _MOST, _MOST_MACS = 2, 16, 4e11
 #: A pass over a value takes as long as this many multiply-accumulates, and a call as this many.
 _MACS_PER_VALUE, _MACS_PER_CALL = 50, 2e6
 
@@ -23,10 +23,10 @@ class Harm(NamedTuple):
     """Mean squared errors of the outputs, as shares of their variance. They add up."""
 
     of_tensor: dict[Node, float]
-    of_weights: dict[Layer, float]
+    of_weights: dict[FusedLayer, float]
 
 
-def probed_samples(layers: Sequence[Layer], samples: Sequence[Arrays]) -> Sequence[Arrays]:
+def probed_samples(layers: Sequence[FusedLayer], samples: Sequence[Arrays]) -> Sequence[Arrays]:
     """As many as there is time for. A probe runs the layers after its tensor."""
     work = sum(
         number * (layer.node.macs + _MACS_PER_VALUE * layer.result.size + _MACS_PER_CALL)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from convspec.compiler.quantise.filters import as_filters
-from convspec.compiler.quantise.layers import Layer, channel_links
+from convspec.compiler.quantise.layers import FusedLayer, channel_links
 from convspec.compiler.quantise.statistics import Statistics
 from convspec.graph import Graph, Node, ops
 from convspec.support.arrays import Array, Weights
@@ -20,7 +20,10 @@ _TINY = 1e-30
 
 
 def importances(
-    graph: Graph, weights: Weights, layers: Sequence[Layer], statistics: Mapping[Node, Statistics]
+    graph: Graph,
+    weights: Weights,
+    layers: Sequence[FusedLayer],
+    statistics: Mapping[Node, Statistics],
 ) -> dict[Node, Array]:
     found = {node: np.zeros(node.shape[0]) for node in statistics}
     for node in graph.outputs.values():
@@ -53,7 +56,7 @@ def output_weights(node: Node, statistics: Statistics) -> Array:
     return weights
 
 
-def _through_filters(layer: Layer, weights: Weights, after: Array) -> Array:
+def _through_filters(layer: FusedLayer, weights: Weights, after: Array) -> Array:
     filters = as_filters(layer, weights)
     outputs, inputs = filters.weight.shape[:2]
     taps = filters.weight.reshape(filters.groups, outputs // filters.groups, inputs, -1)
@@ -64,7 +67,7 @@ def _through_filters(layer: Layer, weights: Weights, after: Array) -> Array:
 
 
 def _through_any(
-    layer: Layer, source: Node, statistics: Mapping[Node, Statistics], after: Array
+    layer: FusedLayer, source: Node, statistics: Mapping[Node, Statistics], after: Array
 ) -> Array | float:
     """Noise is taken to grow as the signal does."""
     if layer.result not in statistics:

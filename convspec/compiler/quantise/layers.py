@@ -29,7 +29,7 @@ CHANNEL_GROUP = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class FusedLayer:
     """A node, with the ReLU after it, and with an input's `mean` and `std` before it."""
 
     node: Node
@@ -70,9 +70,9 @@ class Layer:
         return _RECTIFIERS.get(function_of(self.result), inf)
 
 
-def layers_of(graph: Graph) -> list[Layer]:
+def layers_of(graph: Graph) -> list[FusedLayer]:
     """Every live node but the inputs, in an order in which they can run."""
-    layers: list[Layer] = []
+    layers: list[FusedLayer] = []
     fused: set[Node | None] = set()
     for node in graph.live:
         if node in fused or isinstance(node.op, ops.Input):
@@ -80,7 +80,7 @@ def layers_of(graph: Graph) -> list[Layer]:
         kind, reader = _kind(graph, node), sole_reader(graph, node)
         can_saturate = kind == "filter" or (kind == "linear" and len(node.operands) > 1)
         is_rectified = reader and function_of(reader) in _RECTIFIERS and not function_of(node)
-        layer = Layer(
+        layer = FusedLayer(
             node,
             kind,
             _scaling_of_pixels(graph, node),
@@ -91,7 +91,7 @@ def layers_of(graph: Graph) -> list[Layer]:
     return [layer for layer in layers if layer.node not in fused]
 
 
-def spare_channels(layer: Layer) -> int:
+def spare_channels(layer: FusedLayer) -> int:
     """How many channels of ones fill an input up for the convolution that reads it."""
     op, source = layer.node.op, layer.operands[0]
     is_stem = isinstance(op, ops.Conv) and op.groups == 1 and isinstance(source.op, ops.Input)
@@ -108,7 +108,7 @@ def _scaling_of_pixels(graph: Graph, node: Node) -> Node | None:
     if not isinstance(source.op, ops.Normalize) or not sole_reader(graph, source):
         return None
     distances = np.divide(source.op.mean, source.op.std)
-    has_room = spare_channels(Layer(node, "filter", source))
+    has_room = spare_channels(FusedLayer(node, "filter", source))
     return source if has_room and 0 <= distances.min() <= distances.max() <= 4 else None
 
 
@@ -122,7 +122,7 @@ def has_channels(node: Node) -> bool:
     return node.dtype == "float32" and not node.dims[0].dynamic
 
 
-def channel_links(layer: Layer) -> list[tuple[Node, Array, Array]]:
+def channel_links(layer: FusedLayer) -> list[tuple[Node, Array, Array]]:
     """For a layer that passes factors on: each operand, channels of it, and the channels of the
     result that they become."""
     op, source = layer.node.op, layer.operands[0]

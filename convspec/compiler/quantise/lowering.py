@@ -7,17 +7,16 @@ from collections.abc import Callable, Sequence, Set
 
 import numpy as np
 
-from convspec.arithmetic.window import PadMode
 from convspec.backends.onnx import shaping, windowed
-from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.lower import lower_node
 from convspec.backends.onnx.model import Model, finish
 from convspec.backends.onnx.terms import Tensor, vector
 from convspec.compiler.quantise.calibration import Calibration
+from convspec.compiler.quantise.emitter import Int8Emitter
 from convspec.compiler.quantise.filters import Filters, scaling
 from convspec.compiler.quantise.forms import channels_first, channels_last, other_form
 from convspec.compiler.quantise.grids import Grid
-from convspec.compiler.quantise.layers import Layer, function_of, spare_channels
+from convspec.compiler.quantise.layers import FusedLayer, function_of, spare_channels
 from convspec.compiler.quantise.ranges import TOP
 from convspec.compiler.quantise.rounding import Rounded, round_scaling
 from convspec.graph import Node, ops
@@ -30,15 +29,14 @@ _BEFORE_SIGMOID = Grid(6.5 / 127, 128, np.ones(1))
 
 def lower_plan(
     calibration: Calibration,
-    in_int8: Set[Layer],
+    in_int8: Set[FusedLayer],
     opset: int,
     batch: int | None,
-    reformed: Set[Layer] = frozenset(),
-) -> tuple[Model, list[Layer | None]]:
+    reformed: Set[FusedLayer] = frozenset(),
+) -> tuple[Model, list[FusedLayer | None]]:
     """The model, and the layer that each of its nodes computes; a conversion has none. Those that
     are `reformed` take their other form, if they have one."""
-    graph = calibration.graph
-    emit = Emitter(opset, [*graph.inputs, *graph.outputs], batch)
+    emit = Int8Emitter(calibration.graph, opset, batch)
     lowering = _Lowering(calibration, in_int8, reformed, emit)
     model = lowering.model()
     return model, [lowering.causes.get(number) for number in range(len(emit.nodes))]
@@ -49,13 +47,17 @@ class _Lowering:
     made from the other when it is first needed."""
 
     def __init__(
-        self, calibration: Calibration, in_int8: Set[Layer], reformed: Set[Layer], emit: Emitter
+        self,
+        calibration: Calibration,
+        in_int8: Set[FusedLayer],
+        reformed: Set[FusedLayer],
+        emit: Int8Emitter,
     ) -> None:
         self.calibration, self.graph, self.grids = calibration, calibration.graph, calibration.grids
         self.in_int8, self.reformed, self.emit = in_int8, reformed, emit
         self.plain = {node: name for name, node in self.graph.inputs.items()}
         self.coded: dict[Node, str] = {}
-        self.causes: dict[int, Layer] = {}
+        self.causes: dict[int, FusedLayer] = {}
         self.read_coded = {source for layer in in_int8 for source in layer.operands}
 
     def model(self) -> Model:
@@ -87,26 +89,18 @@ class _Lowering:
             grid, x = self.grids[node], self.plain[node]
             if (grid.factors != 1).any():
                 x = self.emit("Mul", x, per_channel(1 / grid.factors, len(node.shape) + 1))
-            self.coded[node] = self._round(x, grid)
+            self.coded[node] = self.emit.rounded(x, grid)
         return self.coded[node]
-
-    def _round(self, x: str, grid: Grid) -> str:
-        return self._decoded(self._codes(x, grid), grid)
-
-    def _codes(self, x: str, grid: Grid) -> str:
-        """They must have one reader: OpenVINO miscomputes a QuantizeLinear that has two."""
-        return self.emit("QuantizeLinear", x, np.float32(grid.scale), np.uint8(grid.zero))
-
-    def _decoded(self, codes: str, grid: Grid) -> str:
-        return self.emit("DequantizeLinear", codes, np.float32(grid.scale), np.uint8(grid.zero))
 
     def _for_size(self, node: Node) -> str:
         return self.plain.get(node) or self.coded[node]
 
-    def _names(self, layer: Layer, held_as: Callable[[Node], str]) -> list[str]:
+    def _names(self, layer: FusedLayer, held_as: Callable[[Node], str]) -> list[str]:
         """The operands in the order written, and then any input that gives only a size."""
         count = len(layer.operands)
-        return [*map(held_as, layer.inputs[:count]), *map(self._for_size, layer.inputs[count:])]
+        names = [*map(held_as, layer.inputs[:count]), *map(self._for_size, layer.inputs[count:])]
+        self.emit.shaped_like |= zip(names, layer.inputs, strict=True)
+        return names
 
     def _as_written(self, nodes: Sequence[Node], names: list[str]) -> str:
         for node in nodes:
@@ -116,7 +110,7 @@ class _Lowering:
             names = [lower_node(node, names, self.calibration.float_weights, self.emit)]
         return names[0]
 
-    def _in_int8(self, layer: Layer, names: list[str]) -> str:
+    def _in_int8(self, layer: FusedLayer, names: list[str]) -> str:
         x, op = names[0], layer.node.op
         if isinstance(op, ops.Linear):
             return self._result(layer, self._linear(layer, x, self.grids[layer.result].factors))
@@ -128,52 +122,42 @@ class _Lowering:
             return self._result(layer, self.emit("Mul", x, self._gate(layer, x)))
         if isinstance(op, ops.Flatten):
             return self._result(layer, self.emit.reshape(x, 0, layer.node.shape[0]))
-        if isinstance(op, ops.Pad):
-            return self._padded(x, layer.operands[0], op.amounts, op.mode)
         y = self._as_written([layer.node], names)
-        return x if y == x and layer.kind == "copy" else self._result(layer, y)
+        is_done = layer.kind == "copy" and y in self.emit.grids
+        return y if is_done else self._result(layer, y)
 
-    def _result(self, layer: Layer, y: str) -> str:
+    def _result(self, layer: FusedLayer, y: str) -> str:
         y = self.emit("Relu", y) if layer.is_rectified else y
-        return self._round(y, self.grids[layer.result])
+        return self.emit.rounded(y, self.grids[layer.result])
 
-    def _linear(self, layer: Layer, x: str, factors: Array) -> str:
+    def _linear(self, layer: FusedLayer, x: str, factors: Array) -> str:
         _, rounded = self.calibration.rounded(layer)
         stored = self._stored(layer.name, rounded, self.grids[layer.operands[0]], factors)
         return self.emit("Gemm", x, *stored, transB=1)
 
-    def _convolution(self, layer: Layer, x: str) -> str:
+    def _convolution(self, layer: FusedLayer, x: str) -> str:
         emit, (source,), op = self.emit, layer.operands, layer.node.op
         (filters, _), read = self.calibration.rounded(layer), self.grids[source]
         if spare := spare_channels(layer):
             pads = np.zeros((2, len(source.shape) + 1), np.int64)
             pads[1, 1] = spare
-            x = self._decoded(emit("Pad", self._codes(x, read), pads.ravel(), np.uint8(TOP)), read)
+            x = emit("Pad", x, pads.ravel(), np.inf)  # The top code stands for one.
         if layer in self.reformed and (form := other_form(layer, filters)):
-            x = self._decoded(form.before(emit, self._codes(x, read), read.zero), read)
+            x = emit.decoded(form.before(emit, emit.codes(x, read), read.zero), read)
             y = self._convolved(layer, x, form.filters, [w.padding for w in form.filters.windows])
             grid = self.grids[layer.result]
-            return self._decoded(form.after(emit, self._codes(y, grid)), grid)
+            return emit.decoded(form.after(emit, emit.codes(y, grid)), grid)
         amounts = windowed.padding(emit, Tensor(x, source.dims), filters.windows)
         mode = op.padding_mode if isinstance(op, ops.Conv) else "zeros"
         is_fixed = all(isinstance(each, int) for pair in amounts for each in pair)
         if any(map(any, amounts)) and (mode != "zeros" or not is_fixed):
-            x, amounts = self._padded(x, source, amounts, mode), [(0, 0)] * len(amounts)
+            x = emit.rounded(shaping.pad(emit, Tensor(x, source.dims), amounts, mode), read)
+            amounts = [(0, 0)] * len(amounts)
         return self._convolved(layer, x, filters, amounts)
 
-    def _padded(self, x: str, source: Node, amounts: shaping.Amounts, mode: PadMode) -> str:
-        """onnxruntime would pad in float, so the codes are padded where one node can do it."""
-        emit, grid = self.emit, self.grids[source]
-        if mode == "circular":
-            return self._round(shaping.pad(emit, Tensor(x, source.dims), amounts, mode), grid)
-        codes = self._codes(x, grid)
-        if mode != "zeros":
-            return self._decoded(shaping.pad(emit, Tensor(codes, source.dims), amounts, mode), grid)
-        befores, afters = zip(*amounts, strict=True)
-        pads = vector(emit, [0, 0, *befores, 0, 0, *afters])
-        return self._decoded(emit("Pad", codes, pads, np.uint8(grid.zero)), grid)
-
-    def _convolved(self, layer: Layer, x: str, filters: Filters, amounts: shaping.Amounts) -> str:
+    def _convolved(
+        self, layer: FusedLayer, x: str, filters: Filters, amounts: shaping.Amounts
+    ) -> str:
         rounded = self.calibration.rounded(layer)[1]._replace(weight=filters.weight)
         factors = filters.for_each_phase(self.grids[layer.result].factors)
         stored = self._stored(layer.name, rounded, self.grids[layer.operands[0]], factors)
@@ -193,7 +177,7 @@ class _Lowering:
             emit("DequantizeLinear", bias, scales * np.float32(read.scale), axis=0),
         )
 
-    def _gate(self, layer: Layer, x: str) -> str:
+    def _gate(self, layer: FusedLayer, x: str) -> str:
         """A depthwise convolution undoes the factors, and its saturation is the hard sigmoid."""
         is_hard, read = function_of(layer.node) == "hard_swish", self.grids[layer.operands[0]]
         filters = scaling(layer.node, *((1 / 6, 1 / 2) if is_hard else (1, 0)))
@@ -201,10 +185,10 @@ class _Lowering:
         kernel = [1] * len(filters.windows)
         y = self.emit("Conv", x, *stored, group=filters.groups, kernel_shape=kernel)
         if not is_hard:
-            y = self.emit("Sigmoid", self._round(y, _BEFORE_SIGMOID))
-        return self._round(y, _GATE)
+            y = self.emit("Sigmoid", self.emit.rounded(y, _BEFORE_SIGMOID))
+        return self.emit.rounded(y, _GATE)
 
-    def _laid_out(self, layer: Layer, patches: str) -> str:
+    def _laid_out(self, layer: FusedLayer, patches: str) -> str:
         """A transposed convolution's patches, side by side. With channels last, that moves whole
         rows, and the two outer transposes cancel with the runtime's own."""
         emit, node, grid = self.emit, layer.node, self.grids[layer.result]
@@ -212,9 +196,9 @@ class _Lowering:
         rank, (*leading, last) = len(filters.phases), filters.phases
 
         def moved(op_type: str, x: str, *inputs: object, **attributes: object) -> str:
-            return self._round(emit(op_type, x, *inputs, **attributes), grid)
+            return emit.rounded(emit(op_type, x, *inputs, **attributes), grid)
 
-        y = self._round(channels_last(emit, patches, rank), grid)
+        y = emit.rounded(channels_last(emit, patches, rank), grid)
         y = moved("Reshape", y, [0] * (rank + 1) + [*leading, last * node.shape[0]])
         order = (axis for index in range(1, rank + 1) for axis in (index, index + rank))
         y = moved("Transpose", y, perm=(0, *order)) if rank > 1 else y
@@ -225,7 +209,7 @@ class _Lowering:
         y = moved("Squeeze", y, [*range(2, 2 * rank - 1, 2)]) if rank > 1 else y
         if stops := self._stops(node, filters):
             y = moved("Slice", y, [*filters.crop], stops, [*range(1, rank + 1)])
-        return self._round(channels_first(emit, y, rank), grid)
+        return emit.rounded(channels_first(emit, y, rank), grid)
 
     def _stops(self, node: Node, filters: Filters) -> str | None:
         """Where to cut the patches off, unless all of them are wanted."""

@@ -1,6 +1,6 @@
 """The quantiser's stages, in order."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,20 +10,21 @@ from convspec.backends.onnx.model import Model
 from convspec.compiler.options import Options
 from convspec.compiler.portable import portable_model
 from convspec.compiler.quantise.calibration import Calibration
-from convspec.compiler.quantise.choice import Plan
+from convspec.compiler.quantise.choice import Int8Plan
 from convspec.compiler.quantise.costs import estimated_costs
-from convspec.compiler.quantise.layers import Layer, function_of, layers_of
+from convspec.compiler.quantise.layers import layers_of
 from convspec.compiler.quantise.lowering import lower_plan
 from convspec.compiler.quantise.reading import read_samples
-from convspec.compiler.quantise.report import Quantisation
+from convspec.compiler.quantise.report import Quantisation, always_float, float_layers
 from convspec.compiler.quantise.samples import Samples
 from convspec.compiler.quantise.search import Search
 from convspec.compiler.quantise.statistics import Observer
 from convspec.compiler.quantise.stepper import Stepper
 from convspec.compiler.quantise.timing import Tuned, fastest_plan
+from convspec.compiler.quantise.whole_maps import whole_maps_as_linear
 from convspec.compiler.quantise.widening import widen_depthwise
 from convspec.diagnostics import error
-from convspec.graph import Graph, Node, ops
+from convspec.graph import Graph, Node
 from convspec.runtime import int8_record
 from convspec.runtime.int8_record import Int8Record, ProbeInput, ProbeOutput
 from convspec.runtime.loading import engine_for
@@ -49,7 +50,9 @@ def quantised_model(
     """None if the target is this processor, and int8 is no faster on it."""
     tolerance = options.tolerance or min(map(_default_tolerance, signature.outputs.values()))
     samples = Samples(graph, read_samples(options.calibrate, signature, note, options.progress))
-    search = _calibrate(*widen_depthwise(graph, weights), samples, signature, options)
+    search = _calibrate(
+        *widen_depthwise(*whole_maps_as_linear(graph, weights)), samples, signature, options
+    )
     plan, reformed = Tuned(_portable_plan(search, tolerance))
     probe = {
         name: _probe_input(node, [each[name] for each in samples.fitted], options.batch or 1)
@@ -73,9 +76,7 @@ def quantised_model(
         _short(verdict.distance),
         _short(verdict.agreement),
         len(samples.held_out),
-        _names(
-            layer for layer in layers if layer not in plan and layer.kind not in ("float", "copy")
-        ),
+        float_layers(layers, plan),
         probe,
         {name: _probe_output(actual[name], expected[name]) for name in expected},
     )
@@ -87,7 +88,7 @@ def quantised_model(
         samples=samples.distinct,
         held_out=record.held_out,
         float_layers=record.float_layers,
-        always_float=_names(layer for layer in layers if layer.kind == "float"),
+        always_float=always_float(layers),
         int8_share=sum(layer.node.macs for layer in plan)
         / sum(layer.node.macs for layer in layers),
         size=model.size,
@@ -122,7 +123,7 @@ def _calibrate(
     return Search(calibration, stepper, samples.held_out, signature, options)
 
 
-def _portable_plan(search: Search, tolerance: float) -> Plan:
+def _portable_plan(search: Search, tolerance: float) -> Int8Plan:
     costs = estimated_costs(search.calibration.layers)
     start = search.most_in_int8(costs)
     # In a small network, no part may be worth its conversions. It still makes the file smaller.
@@ -156,16 +157,3 @@ def _probe_output(actual: Array, expected: Array) -> ProbeOutput:
 
 def _short(number: float, digits: int = 3) -> float:
     return float(f"{number:.{digits}g}")
-
-
-def _names(layers: Iterable[Layer]) -> list[str]:
-    """A convolution's `activation` has no name of its own. An input's scaling is no layer."""
-    return [
-        *dict.fromkeys(
-            f"{layer.name} ({function_of(layer.node)})"
-            if function_of(layer.node) and len(layer.node.scope.nodes) > 1
-            else layer.name
-            for layer in layers
-            if not isinstance(layer.node.op, ops.Normalize)
-        )
-    ]

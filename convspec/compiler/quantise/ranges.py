@@ -47,7 +47,7 @@ _EVENNESS = (0.03, 0.1, 0.3, 1, 3)
 _CLIPPING_WEIGHT = 4
 
 
-class Range(NamedTuple):
+class Bounds(NamedTuple):
     """For each channel. It always holds zero."""
 
     low: Array
@@ -65,17 +65,17 @@ class Range(NamedTuple):
         return int(zeros[np.argmin(steps**2 @ importance), 0])
 
 
-def range_of(graph: Graph, node: Node, statistics: Statistics, importance: Array) -> Range:
+def range_of(graph: Graph, node: Node, statistics: Statistics, importance: Array) -> Bounds:
     """A few samples leave most channels short of what they can reach. So each way of setting the
     range is tried on each channel's most extreme samples, as if each had not been seen."""
     least, most = _limits(graph, node)
     lows, highs = np.clip(statistics.lows, least, 0.0), np.clip(statistics.highs, 0.0, most)
-    lows, highs = _without_outliers(Range(lows, highs), importance)
-    zero = Range(lows[0], highs[0]).best_zero(importance)
+    lows, highs = _without_outliers(Bounds(lows, highs), importance)
+    zero = Bounds(lows[0], highs[0]).best_zero(importance)
     rows = np.sort(np.clip(statistics.rows, lows[0], highs[0]), 0)
     # All in steps: what each of the most extreme samples, and rows, needs in order not to be cut.
-    peaks = _largest(Range(lows, highs), zero)
-    tail = _largest(Range(rows[: len(lows)], rows[-len(lows) :]), zero)
+    peaks = _largest(Bounds(lows, highs), zero)
+    tail = _largest(Bounds(rows[: len(lows)], rows[-len(lows) :]), zero)
     typical = peaks[:_TYPICAL].mean(0)
     without = typical + np.minimum(peaks[_TYPICAL] - peaks, 0) / _TYPICAL
     reach = np.where(highs[0] * zero >= -lows[0] * (TOP - zero), TOP - zero, zero)
@@ -96,30 +96,30 @@ def range_of(graph: Graph, node: Node, statistics: Statistics, importance: Array
     extra = np.maximum(steps - peaks[0], 0)
     low = np.maximum(lows[0] - extra * zero, -steps * zero)
     high = np.minimum(highs[0] + extra * (TOP - zero), steps * (TOP - zero))
-    return Range(np.maximum(low, least), np.minimum(high, most))
+    return Bounds(np.maximum(low, least), np.minimum(high, most))
 
 
-def range_of_pixels(statistics: Statistics) -> Range | None:
+def range_of_pixels(statistics: Statistics) -> Bounds | None:
     """From black to white, if the values are those of 8-bit pictures. Each then has a code."""
     values = np.vstack([statistics.rows, statistics.lows, statistics.highs])
     for white in (1, TOP):
         codes = values * (TOP / white)
         is_whole = np.abs(codes - np.rint(codes)).max() < 1e-3
         if is_whole and codes.min() >= 0 and 1 < np.rint(codes.max()) <= TOP:
-            return Range(np.zeros(values.shape[1]), np.full(values.shape[1], float(white)))
+            return Bounds(np.zeros(values.shape[1]), np.full(values.shape[1], float(white)))
     return None
 
 
-def _without_outliers(extremes: Range, importance: Array) -> Range:
+def _without_outliers(extremes: Bounds, importance: Array) -> Bounds:
     """A damaged sample or two must not cost all the others their precision. A rare feature is far
     beyond its channel's other samples too, but not beyond those of every channel."""
     usual = np.maximum(extremes.high, -extremes.low)[_MOST_OUTLIERS] * np.sqrt(importance)
     limit = _OUTLYING * (usual.max() or inf) / np.sqrt(importance)
     low, high = (np.where(np.abs(each) > limit, each[_MOST_OUTLIERS], each) for each in extremes)
-    return Range(np.sort(low, 0), -np.sort(-high, 0))
+    return Bounds(np.sort(low, 0), -np.sort(-high, 0))
 
 
-def _largest(extremes: Range, zero: int) -> Array:
+def _largest(extremes: Bounds, zero: int) -> Array:
     both = np.vstack([extremes.high / max(TOP - zero, 1), -extremes.low / max(zero, 1)])
     return -np.sort(-both.astype(float), 0)[: len(extremes.high)]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from convspec.compiler.options import Options
 from convspec.compiler.quantise.calibration import Calibration
-from convspec.compiler.quantise.choice import Chooser, Plan
+from convspec.compiler.quantise.choice import Chooser, Int8Plan
 from convspec.compiler.quantise.costs import Costs
 from convspec.compiler.quantise.harm import Harm, measure_harm, probed_samples
 from convspec.compiler.quantise.lowering import lower_plan
@@ -44,7 +44,7 @@ class Search:
         self.signature, self.options = signature, options
         self.chooser = Chooser(calibration.graph, calibration.layers)
         self.expected = list(in_parallel(stepper, held_out, options.threads))
-        self.verdicts: dict[Plan, Verdict] = {}
+        self.verdicts: dict[Int8Plan, Verdict] = {}
 
     @cached_property
     def harm(self) -> Harm:
@@ -52,7 +52,7 @@ class Search:
         shown = progress_bar(samples, "weighing layers", "sample", self.options.progress)
         return measure_harm(self.calibration, self.stepper, shown, self.options.threads)
 
-    def verdict(self, plan: Plan) -> Verdict:
+    def verdict(self, plan: Int8Plan) -> Verdict:
         if plan not in self.verdicts:
             model, _ = lower_plan(self.calibration, plan, self.options.opset, None)
             samples = progress_bar(self.held_out, "checking", "sample", self.options.progress)
@@ -66,12 +66,12 @@ class Search:
             *({name: x[0] for name, x in each.items()} for each in outputs)
         )
 
-    def most_in_int8(self, costs: Costs) -> Plan:
+    def most_in_int8(self, costs: Costs) -> Int8Plan:
         """Every layer with weights, and whatever else is then faster."""
         forced = {layer: 1.0 for layer in costs.savings if layer.node.macs}
         return self.chooser.fastest(costs._replace(savings={**costs.savings, **forced}))
 
-    def within_tolerance(self, plan: Plan, costs: Costs, tolerance: float) -> Plan | None:
+    def within_tolerance(self, plan: Int8Plan, costs: Costs, tolerance: float) -> Int8Plan | None:
         """The plan, or else the fastest that is found to be close enough. The distance is taken to
         grow as the square root of the harm."""
         limit = inf
@@ -87,5 +87,5 @@ class Search:
         return None
 
 
-def has_weights(plan: Plan) -> bool:
+def has_weights(plan: Int8Plan) -> bool:
     return any(layer.node.macs for layer in plan)

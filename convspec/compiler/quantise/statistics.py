@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convspec.compiler.quantise.layers import Layer, has_channels
+from convspec.compiler.quantise.layers import FusedLayer, has_channels
 from convspec.compiler.quantise.samples import Arrays
 from convspec.compiler.quantise.stepper import Stepper, in_parallel
 from convspec.diagnostics import error
@@ -116,7 +116,7 @@ def _rectified_sums(stepper: Stepper) -> dict[Node, list[tuple[Node, Node]]]:
     return found
 
 
-def _mixes_channels(layer: Layer) -> bool:
+def _mixes_channels(layer: FusedLayer) -> bool:
     return layer.kind == "filter" and (
         isinstance(layer.node.op, ops.ConvTranspose)
         or (layer.node.weight is not None and layer.node.weight.shape[1:2] > (1,))

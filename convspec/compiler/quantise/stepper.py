@@ -9,14 +9,14 @@ from convspec.backends.onnx import saving
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.lower import lower_node
 from convspec.backends.onnx.model import assemble, tensor_info
-from convspec.compiler.quantise.layers import Layer
+from convspec.compiler.quantise.layers import FusedLayer
 from convspec.compiler.quantise.samples import Arrays
 from convspec.graph import Graph, Node
 from convspec.runtime.engine import Engine
 from convspec.support.arrays import Array, Weights
 from convspec.support.machine import default_threads
 
-Values = dict[Node, Array]
+LiveTensors = dict[Node, Array]
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 #: Each holds a sample's live tensors.
@@ -26,15 +26,15 @@ _MOST_WORKERS = 8
 class Stepper:
     """A sample runs on one thread, so no result depends on the number of cores."""
 
-    def __init__(self, graph: Graph, weights: Weights, layers: Sequence[Layer]) -> None:
+    def __init__(self, graph: Graph, weights: Weights, layers: Sequence[FusedLayer]) -> None:
         self.graph, self.layers = graph, layers
         self._engines = [_engine(layer, weights) for layer in layers]
         last_reader = {source: layer for layer in layers for source in layer.inputs}
-        self._spent: dict[Layer, list[Node]] = {layer: [] for layer in layers}
+        self._spent: dict[FusedLayer, list[Node]] = {layer: [] for layer in layers}
         for source in last_reader.keys() - graph.outputs.values():
             self._spent[last_reader[source]].append(source)
 
-    def walk(self, sample: Arrays) -> Iterator[tuple[Node, Values, int]]:
+    def walk(self, sample: Arrays) -> Iterator[tuple[Node, LiveTensors, int]]:
         """Each tensor as it is made, all that are then alive, and the number of layers run."""
         values = {node: sample[name] for name, node in self.graph.inputs.items()}
         for node in self.graph.inputs.values():
@@ -43,7 +43,7 @@ class Stepper:
             self._step(index, values)
             yield layer.result, values, index + 1
 
-    def finish(self, values: Values, done: int) -> Arrays:
+    def finish(self, values: LiveTensors, done: int) -> Arrays:
         """The outputs, from the tensors that are alive after that many layers."""
         values = dict(values)
         for index in range(done, len(self.layers)):
@@ -53,7 +53,7 @@ class Stepper:
     def __call__(self, sample: Arrays) -> Arrays:
         return self.finish({node: sample[name] for name, node in self.graph.inputs.items()}, 0)
 
-    def _step(self, index: int, values: Values) -> None:
+    def _step(self, index: int, values: LiveTensors) -> None:
         layer = self.layers[index]
         feeds = {f"x{number}": values[each] for number, each in enumerate(layer.inputs)}
         (values[layer.result],) = self._engines[index](feeds).values()
@@ -73,7 +73,7 @@ def in_parallel(
             yield running.pop(0).result()
 
 
-def _engine(layer: Layer, weights: Weights) -> Engine:
+def _engine(layer: FusedLayer, weights: Weights) -> Engine:
     names = [f"x{number}" for number in range(len(layer.inputs))]
     inputs = [
         tensor_info(name, [1, *(None if s.dynamic else s.value for s in each.dims)], each.dtype)

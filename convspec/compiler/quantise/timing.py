@@ -3,10 +3,10 @@
 from collections.abc import Set
 from typing import NamedTuple
 
-from convspec.compiler.quantise.choice import Plan
+from convspec.compiler.quantise.choice import Int8Plan
 from convspec.compiler.quantise.costs import Costs
 from convspec.compiler.quantise.forms import other_form
-from convspec.compiler.quantise.layers import Layer
+from convspec.compiler.quantise.layers import FusedLayer
 from convspec.compiler.quantise.lowering import lower_plan
 from convspec.compiler.quantise.samples import Arrays
 from convspec.compiler.quantise.search import Search
@@ -21,14 +21,14 @@ _CONVERSIONS = (1, 0.3, 3)
 class Tuned(NamedTuple):
     """`reformed` are the layers that take their other form. An empty plan is the float model."""
 
-    plan: Plan
-    reformed: Set[Layer] = frozenset()
+    plan: Int8Plan
+    reformed: Set[FusedLayer] = frozenset()
 
 
-def fastest_plan(search: Search, portable: Plan, feeds: Arrays, tolerance: float) -> Tuned:
+def fastest_plan(search: Search, portable: Int8Plan, feeds: Arrays, tolerance: float) -> Tuned:
     layers = search.calibration.layers
 
-    def numbers(chosen: Set[Layer]) -> list[int]:
+    def numbers(chosen: Set[FusedLayer]) -> list[int]:
         return [number for number, layer in enumerate(layers) if layer in chosen]
 
     cache = Cache("int8", structure(search.calibration.graph), numbers(portable), search.options)
@@ -41,11 +41,11 @@ def fastest_plan(search: Search, portable: Plan, feeds: Arrays, tolerance: float
     return tuned
 
 
-def _race(search: Search, portable: Plan, feeds: Arrays, tolerance: float) -> Tuned:
+def _race(search: Search, portable: Int8Plan, feeds: Arrays, tolerance: float) -> Tuned:
     calibration, options = search.calibration, search.options
     track = Racetrack(feeds, options.threads, options.progress)
 
-    def trial(plan: Plan, reformed: Set[Layer] = frozenset()) -> Trial:
+    def trial(plan: Int8Plan, reformed: Set[FusedLayer] = frozenset()) -> Trial:
         return track.trial(*lower_plan(calibration, plan, options.opset, options.batch, reformed))
 
     capable = [layer for layer in calibration.layers if layer.kind != "float"]

@@ -182,6 +182,29 @@ def test_openvino_runs_the_portable_file(unet):
     assert rms_error(model(x)[0], net.session(random_weights=True)(x)) < 0.06
 
 
+@pytest.mark.parametrize("layer", [{"pixel_unshuffle": 2}, conv(stride=2, padding="same_upper")])
+def test_sizes_are_worked_out_from_the_input_so_that_openvino_is_right(layer, tmp_path):
+    net, path = (
+        network([4, "H=8", "W=8"], conv(), {"max_pool": 2}, conv(), layer, conv()),
+        tmp_path / "m.onnx",
+    )
+    compiled(net, path, noise(24, 4, 16, 12), random_weights=True, tolerance=1)
+    assert [each.input for each in onnx.load(path).graph.node if each.op_type == "Shape"] == [
+        ["input"]
+    ]
+    model = openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    x = noise(2, 4, 12, 20, seed=1)
+    assert rms_error(model(x)[0], net.session(random_weights=True)(x)) < 0.05
+
+
+def test_a_convolution_of_a_whole_map_runs_as_a_matrix_product(tmp_path):
+    net, x = network([64, 4, 4], conv(1024, 4, padding=0, activation="relu")), noise(60, 64, 4, 4)
+    compiled(net, tmp_path / "m.onnx", x, random_weights=True)
+    assert "Conv" not in {each.op_type for each in onnx.load(tmp_path / "m.onnx").graph.node}
+    expected = net.session(random_weights=True)(x)
+    assert rms_error(convspec.open_model(tmp_path / "m.onnx")(x), expected) < 0.04
+
+
 def test_tokens_and_a_fixed_batch(tmp_path):
     net = example("text_cnn")
     (node,) = net.graph.inputs.values()
@@ -209,5 +232,5 @@ def test_the_cpu_target_keeps_int8_only_if_it_wins_its_race(wins, tmp_path, monk
 
 
 def test_the_report_says_when_int8_is_no_faster():
-    report = Quantisation(0.01, 1, 0.02, 30, 10, ["a"], [], 0.9, 10, 40, ms=3, float_ms=2, batch=1)
+    report = Quantisation(0.01, 1, 0.02, 30, 10, ["a"], {}, 0.9, 10, 40, ms=3, float_ms=2, batch=1)
     assert "int8 is no faster than float on this machine" in str(report)
