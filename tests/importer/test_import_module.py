@@ -137,6 +137,16 @@ def test_what_an_export_would_lose_or_refuse(function, last_line, spec):
     assert_matches(spec, module, (3, 13, 7))
 
 
+def test_a_module_may_refuse_some_sizes(spec):
+    def even_only(_, x):
+        assert x.shape[2] % 2 == 0
+        return x
+
+    module = Function(even_only)
+    convspec.import_torch(module, spec, "3xH=10xW=12")
+    assert_matches(spec, module, (3, 4, 7))
+
+
 def test_a_module_that_is_used_twice_shares_its_weights(spec):
     module = Function(lambda self, x: self.norm(self.norm(x).tanh()), norm=nn.BatchNorm2d(4))
     weights = convspec.import_torch(randomised(module, noise(2, *SHAPE)), spec, SHAPE).files[1]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from convspec.diagnostics import error
+from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import choices, count, listing, shape_text
 from convspec.graph import Graph
 from convspec.importer.draft_layer import FIX_THE_SIZE
@@ -81,7 +81,13 @@ class Trace(NamedTuple):
                 for name, axes in self.inputs.axes.items()
             }
             batch = self.inputs.batch(shapes, 2)
-            expected = _run(self.module, batch)
+            is_other_size = probe is not survey.probes[0]
+            try:
+                expected = _run(self.module, batch)
+            except SpecError:
+                if is_other_size:
+                    continue  # A trace leaves out the module's own checks of the size.
+                raise
             feeds = {name: x[1:].numpy() for name, x in zip(shapes, batch, strict=True)}
             actual = engine({name: feeds[name] for name in survey.inputs})
             for name, tensor in zip(self.model.outputs, expected.values(), strict=True):
@@ -89,7 +95,6 @@ class Trace(NamedTuple):
                     where = listing(map(shape_text, shapes.values()))
                     message = f"the module does not do at {where} what it did when it was traced"
                     help = "it may branch on values, or mix the samples of a batch"
-                    is_other_size = probe is not survey.probes[0]
                     raise error("verify-failed", message, FIX_THE_SIZE if is_other_size else help)
         return self._training_notes(graph)
 
