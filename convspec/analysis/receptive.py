@@ -63,8 +63,8 @@ def _reaches(node: Node, known: dict[Node, Reaches]) -> Reaches:
 
 
 def _from_operand(node: Node, operand: int, axes: Reaches) -> Reaches:
-    if axes is None:
-        return None
+    if axes is None or (node.op.per_value and node.inputs[operand].shape == node.shape):
+        return axes
     spaces = [node.space(axis, operand) for axis in range(len(axes))]
     if any(space.kind == "global" for space in spaces):
         return None

@@ -19,13 +19,14 @@ def dropped_border(graph: Graph) -> Iterator[tuple[Node, Diagnostic]]:
     unread = {node: [_Unread()] * len(node.spatial) for node in graph.outputs.values()}
     for node in reversed(graph.live):
         for operand, source in enumerate(node.operands if node in unread else ()):
-            here = [
-                _unread_in(node, operand, axis, unread[node]) for axis in range(len(source.spatial))
-            ]
-            unread[source] = [
-                min(pair, key=lambda each: each.cells)
-                for pair in zip(here, unread.get(source, here), strict=True)
-            ]
+            here = unread[node]
+            if not node.op.per_value or source.shape != node.shape:
+                axes = range(len(source.spatial))
+                here = [_unread_in(node, operand, axis, here) for axis in axes]
+            if source in unread:
+                pairs = zip(here, unread[source], strict=True)
+                here = [min(pair, key=lambda each: each.cells) for pair in pairs]
+            unread[source] = here
     for node in graph.inputs.values():
         lost = [(axis, each) for axis, each in enumerate(unread.get(node, [])) if each.cells]
         if lost and (cause := lost[0][1].cause):
