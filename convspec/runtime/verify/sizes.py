@@ -114,4 +114,4 @@ def _is_a_tie(graph: Graph, sizes: Mapping[str, int]) -> bool:
 def _at(size: Size, sizes: Mapping[str, int]) -> int:
     """A size with several formulas is taken for their product, as a flattened one is."""
     values = [each.at(sizes[each.axis.name]) for each in size.formulas if each.axis.name in sizes]
-    return size.value * prod(values) // size.value ** len(values)
+    return int(size.value * prod(values) // size.value ** len(values))
