@@ -1,9 +1,12 @@
-"""The options with which `run` and `eval` open a spec or a model."""
+"""What `run` and `eval` share: their options, and opening a spec or a model."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from convspec.cli import arguments
+from convspec.cli import arguments, console
+from convspec.diagnostics import Diagnostic, SpecError
 
 if TYPE_CHECKING:
     from convspec.runtime.session import Session
@@ -39,12 +42,25 @@ def open_pair(args: Namespace) -> tuple["Session", "Session"]:
     if _is_onnx(args.against):
         return open_one(args), _open(args, args.against, {})
     weights = arguments.weights_of(args)
-    has_its_own = (
-        not _is_onnx(args.spec) and arguments.load(args, args.against, False).names_weights
-    )
-    return _open(args, args.spec, weights), _open(
-        args, args.against, {} if has_its_own else weights
-    )
+    first = _open(args, args.spec, weights)
+    if not _is_onnx(args.spec) and arguments.load(args, args.against, False).names_weights:
+        weights = {}
+    return first, _open(args, args.against, weights)
+
+
+@contextmanager
+def reporting() -> Iterator[Callable[[Diagnostic], None]]:
+    """Gives a function that prints a file's problem at once, and not again if it is raised."""
+    reported = []
+
+    def report(problem: Diagnostic) -> None:
+        reported.append(problem)
+        console.report([problem])
+
+    try:
+        yield report
+    except SpecError as problem:
+        raise SpecError(each for each in problem.diagnostics if each not in reported) from None
 
 
 def _is_onnx(path: str) -> bool:

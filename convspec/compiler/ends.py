@@ -34,11 +34,8 @@ def check_pipeline(signature: Signature, opset: int) -> Fit:
     """The fit. Quick, so that a model that can have no pipeline is refused before it is built."""
     port = signature.first_input
     if len(signature.inputs) > 1 or len(port.shape) != 3 or port.channels not in (1, 3):
-        takes = (
-            choices(signature.inputs, "and")
-            if len(signature.inputs) > 1
-            else shape_text(port.shape)
-        )
+        is_one = len(signature.inputs) == 1
+        takes = shape_text(port.shape) if is_one else choices(signature.inputs, "and")
         message = f"a pipeline feeds one colour or grey image, and this network takes {takes}"
         raise error("conflicting-options", message, "leave `--pipeline` out")
     if opset < _LOWEST_OPSET:
@@ -76,12 +73,12 @@ def with_both_ends(network: Model, signature: Signature, opset: int) -> tuple[Mo
         emit, "image", port, fit, axes_for(port, signature, fit), signature.sizes
     )
     head = len(emit.nodes)
+    # The network's tensors that must take another name.
     inner = {name: emit.new_name(f"network/{name}") for name in used & {"image", *names.values()}}
     inner[graph.input[0].name] = fed
 
-    frame = Frame(
-        None, placements, image_options(port).order == "bgr", is_letterboxed=fit == "letterbox"
-    )
+    is_bgr = image_options(port).order == "bgr"
+    frame = Frame(None, placements, is_bgr, is_letterboxed=fit == "letterbox")
     final, described, tasks = {}, [], {}
     for name, task in signature.outputs.items():
         tensor, dtype, shape = task.tail(emit, inner.get(name, name), frame)
@@ -92,17 +89,21 @@ def with_both_ends(network: Model, signature: Signature, opset: int) -> tuple[Mo
     model = assemble(emit, [tensor_info("image", _IMAGE.shape, "uint8")], described, final)
     _splice(model.proto, head, network.proto, inner)
     constants = {inner.get(name, name): each for name, each in network.constants.items()}
-    per_value = signature.bytes_per_input_value if fit == "pad" else 8
-    declared = [
-        signature.declared[each] if isinstance(each, str) else each for each in port.spatial
-    ]
-    return Model(model.proto, constants | model.constants), Signature(
+    return Model(model.proto, constants | model.constants), _signature(signature, tasks, fit)
+
+
+def _signature(network: Signature, tasks: dict[str, Task[Any]], fit: Fit) -> Signature:
+    """The pipeline's own."""
+    spatial = network.first_input.spatial
+    declared = [network.declared[each] if isinstance(each, str) else each for each in spatial]
+    return Signature(
         {"image": _IMAGE},
         tasks,
-        1,
-        dict.fromkeys(_AXES, SizeSet.between(1)),
-        dict(zip(_AXES, declared, strict=True)),
-        per_value,
+        batch=1,
+        sizes=dict.fromkeys(_AXES, SizeSet.between(1)),
+        declared=dict(zip(_AXES, declared, strict=True)),
+        # Once an image is resized, only its float copies grow with it.
+        bytes_per_input_value=network.bytes_per_input_value if fit == "pad" else 8,
         pipeline=True,
     )
 

@@ -40,12 +40,12 @@ class Canvas(NamedTuple):
         array = self.cells(inside)
         if inside == list(region):
             return array
-        pairs = list(zip(region, inside, strict=True))
-        amounts = [(0, wanted.stop - had.stop) for wanted, had in pairs]
-        padded = np.pad(array, [(0, 0)] * len(self.channels) + amounts, self.padding)
-        return np.asarray(
-            padded[_last_axes([slice(wanted.start - had.start, None) for wanted, had in pairs])]
-        )
+        amounts, kept = [(0, 0) for _ in self.channels], []
+        for wanted, had in zip(region, inside, strict=True):
+            amounts.append((0, wanted.stop - had.stop))
+            # A region that is all padding was read from the last cell before it.
+            kept.append(slice(wanted.start - had.start, None))
+        return np.asarray(np.pad(array, amounts, self.padding)[_last_axes(kept)])
 
 
 def _last_axes(region: Region) -> Any:

@@ -19,24 +19,27 @@ def white_of(image: Decoded, stated: Range | None) -> float:
     """The file's number for white. Where that is in doubt, `range` must be stated."""
     if isinstance(image.pixels, Image.Image) or stated == "stored":
         return image.white or 1
+    if image.white == 65535 and not stated:
+        _need_all_sixteen_bits(image)
     if image.white:
-        if image.white == 65535 and not stated:
-            brightest = image.pixels[..., : image.colours].max()
-            if 0 < brightest <= _TWELVE_BITS:
-                message = (
-                    f"it has 16 bits, but its largest value is {brightest}, so white is in doubt"
-                )
-                help = (
-                    "state `range: stored` (`--range stored`) to keep its numbers, and scale them "
-                    "with `std`; or state `range: 1` or 255 if white is 65535"
-                )
-                raise error("bad-data", message, help)
         return image.white
     low, high = image.pixels.min(), image.pixels.max()
     if image.pixels.dtype.kind == "f" and 0 <= low <= high <= 1:
         return 1
     message = f"its {image.pixels.dtype.name} values, {low:g} to {high:g}, have no known scale"
     raise error("bad-data", message, "state `range: stored` (`--range stored`) to keep them")
+
+
+def _need_all_sixteen_bits(image: Decoded) -> None:
+    """Cameras and scanners often keep 10 or 12 bits in a file of 16."""
+    brightest = np.asarray(image.pixels)[..., : image.colours].max()
+    if 0 < brightest <= _TWELVE_BITS:
+        message = f"it has 16 bits, but its largest value is {brightest}, so white is in doubt"
+        help = (
+            "state `range: stored` (`--range stored`) to keep its numbers, and scale them "
+            "with `std`; or state `range: 1` or 255 if white is 65535"
+        )
+        raise error("bad-data", message, help)
 
 
 def is_ready(image: Decoded, channels: int) -> bool:

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +17,7 @@ from convspec.language.yaml_reader import read_text
 from convspec.support import limits
 
 _FILE_COLUMNS = ("file", "filename", "path", "filepath", "image")
-_CLASS_COLUMNS = ("class", "label", "index", "category")
-_TARGET_COLUMNS = ("target", "mask")
+_TRUTH_COLUMNS = ("class", "label", "index", "category", "target", "mask")
 _LAYOUT = "give a folder of class folders, or a CSV file with `file,class` or `file,target`"
 
 
@@ -61,9 +61,8 @@ def _read_table(path: Path) -> Dataset:
     files, truths, spans = [], [], []
     for line, cells in rows[first:]:
         spans.append(_line(source, line))
-        file, truth = (
-            cells[each] if each < len(cells) else "" for each in (file_column, truth_column)
-        )
+        by_column = dict(enumerate(cells))
+        file, truth = by_column.get(file_column), by_column.get(truth_column)
         if not file or not truth:
             message = f"this row has no {heading if file else 'file'}"
             raise error("bad-labels", message, "fill it in, or remove the row", spans[-1])
@@ -80,10 +79,8 @@ def _columns(rows: list[tuple[int, list[str]]], source: Source) -> tuple[int, in
     """The first row of data, the columns of the file and of the truth, and the latter's heading."""
     for index, (_, cells) in enumerate(rows[:20]):
         headings = [_folded(cell) for cell in cells]
-        file, truth = (
-            next((each for each in known if each in headings), None)
-            for known in (_FILE_COLUMNS, _CLASS_COLUMNS + _TARGET_COLUMNS)
-        )
+        file = next((each for each in _FILE_COLUMNS if each in headings), None)
+        truth = next((each for each in _TRUTH_COLUMNS if each in headings), None)
         if file and truth:
             return index + 1, headings.index(file), headings.index(truth), truth
     if rows and len(cells := rows[0][1]) == 2 and Path(cells[0]).suffix.lower() in DATA_SUFFIXES:
@@ -111,19 +108,18 @@ def class_indices(dataset: Dataset, labels: Sequence[str], classes: int | None) 
         for name in names
         if re.fullmatch(r"[0-9]{1,9}(\.0*)?", name) and float(name) < (classes or float("inf"))
     }
-    readings = [each for each in (by_label, by_index) if len(each) == len(names)]
-    if len(readings) == 2 and by_label != by_index and dataset.column not in ("label", "index"):
+    are_labels, are_indices = len(by_label) == len(names), len(by_index) == len(names)
+    is_ambiguous = are_labels and are_indices and by_label != by_index
+    if is_ambiguous and dataset.column not in ("label", "index"):
         message = "these numbers may be the model's labels or their indices, which differ"
         help = "head the column `label` or `index`"
         raise error("bad-labels", message, help, dataset.spans[0])
-    found = by_index | by_label
-    if readings:
-        found = readings[-1 if dataset.column == "index" else 0]
-    for index, name in enumerate(written):
+    takes_indices = are_indices and (dataset.column == "index" or not are_labels)
+    found = by_index if takes_indices else by_index | by_label
+    for row, name in enumerate(written):
         if name not in found:
-            raise _unmatched(name, labels, classes).at(
-                dataset.spans[index] if dataset.spans else None
-            )
+            span = dataset.spans[row] if dataset.spans else None
+            raise _unmatched(name, labels, classes).at(span)
     return [found[name] for name in written]
 
 
@@ -155,4 +151,5 @@ def _unmatched(name: str, labels: Sequence[str], classes: int | None) -> SpecErr
 
 
 def _folded(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.casefold())
+    """macOS keeps an accent apart from its letter in a folder's name."""
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold())

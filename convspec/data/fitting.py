@@ -1,7 +1,7 @@
 """Where a source lies in a network's input.
 
-The same arithmetic runs on integers, and on the sizes inside a `--pipeline` model. So it does not
-branch on a source's size, and divides nothing that is negative.
+The same arithmetic runs on integers, and on the sizes inside a `--pipeline` model. So a condition
+on a source's size is a factor of 0 or 1, and nothing that is negative is divided.
 """
 
 from collections.abc import Mapping, Sequence
@@ -60,20 +60,20 @@ def place(
             # As timm: the shorter side takes the size, and the longer one rounds down.
             covering = (own * floor(size / crop_fraction) // length for length, size in fixed)
             scaled = greatest(reduce(greatest, covering), 1)
-            offset = _rounded(scaled - axis, 2) * -1 if isinstance(axis, int) else 0
+            offset = 0 - _rounded(scaled - axis, 2) if isinstance(axis, int) else 0
         elif fit in ("letterbox", "stretch") and fixed:
             within = (_rounded(own * size, length) for length, size in fixed)
             scaled = greatest(reduce(least, within), 1)
-            offset = (scaled * -1 + axis) // 2 if isinstance(axis, int) else 0
+            offset = (axis - scaled) // 2 if isinstance(axis, int) else 0
         placements.append(Placement(own, scaled, offset, axis))
     return [_sized(each, placements, sizes) for each in placements]
 
 
-def _sized(own: Placement, all: Sequence[Placement], sizes: Mapping[str, SizeSet]) -> Placement:
+def _sized(own: Placement, axes: Sequence[Placement], sizes: Mapping[str, SizeSet]) -> Placement:
     if isinstance(own.size, int):
         return own
     # Axes with one name have one size.
-    needed = reduce(greatest, (each.scaled for each in all if each.size == own.size))
+    needed = reduce(greatest, (each.scaled for each in axes if each.size == own.size))
     return own._replace(size=next_size(needed, sizes[own.size]) if own.size in sizes else needed)
 
 
@@ -104,5 +104,6 @@ def greatest(left: Length, right: Length) -> Length:
 def _rounded(numerator: Length, denominator: Length) -> Length:
     """As Python's `round`, which torchvision and Ultralytics use: a half goes to the even side."""
     raised, divisor = numerator * 2 + denominator, denominator * 2
-    is_half = least(raised % divisor, 1) * -1 + 1
-    return raised // divisor - is_half * (raised // divisor % 2)
+    is_half = 1 - least(raised % divisor, 1)
+    rounded_up = raised // divisor
+    return rounded_up - is_half * (rounded_up % 2)

@@ -28,9 +28,8 @@ def read(address: hub.Address) -> Configuration:
     preprocessor = {} if is_timm else _json(address, "preprocessor_config.json")
     try:
         if is_timm:
-            return of_timm(
-                {**config.get("pretrained_cfg", {}), **config}, config.get("num_classes")
-            )
+            merged = {**config.get("pretrained_cfg", {}), **config}
+            return of_timm(merged, config.get("num_classes"))
         return Configuration(Stated.of(_of_preprocessor(preprocessor)), _labels(config))
     except (SpecError, TypeError, AttributeError, LookupError, ZeroDivisionError) as problem:
         reason = problem.diagnostics[0].message if isinstance(problem, SpecError) else problem
@@ -69,10 +68,9 @@ def _of_preprocessor(config: Mapping[str, Any]) -> dict[str, Any]:
     mean, std = [0.0], [1.0]
     if config.get("do_normalize", True):
         mean, std = config.get("image_mean") or mean, config.get("image_std") or std
-    keywords["mean"], keywords["std"] = (
-        [round(value / white, 9) for value in (each if isinstance(each, list) else [each])]
-        for each in (mean, std)
-    )
+    for key, values in (("mean", mean), ("std", std)):
+        listed = values if isinstance(values, list) else [values]
+        keywords[key] = [round(value / white, 9) for value in listed]
     if config.get("do_flip_channel_order"):
         keywords["order"] = "bgr"
     size = _side(config.get("size"))
@@ -86,11 +84,8 @@ def _of_preprocessor(config: Mapping[str, Any]) -> dict[str, Any]:
     return keywords
 
 
-def _side(size: Any) -> int | None:
-    side: int | None = (
-        size.get("shortest_edge", size.get("height")) if isinstance(size, dict) else size
-    )
-    return side
+def _side(size: Any) -> Any:
+    return size.get("shortest_edge", size.get("height")) if isinstance(size, dict) else size
 
 
 def _labels(config: Mapping[str, Any]) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from convspec.data.port import Port
 from convspec.language.media import Fit, Interpolation
 
 #: Each gives Pillow's filter of that name.
-_RESIZE = {
+RESIZE = {
     "bilinear": {"mode": "linear", "antialias": 1, "exclude_outside": 1},
     "bicubic": {"mode": "cubic", "antialias": 1, "cubic_coeff_a": -0.5, "exclude_outside": 1},
 }
@@ -39,25 +39,24 @@ def image_nodes(
     # The reshape keeps onnxruntime from moving the transpose past a Resize, which it gets wrong.
     x = emit.cast(emit.reshape(emit.transpose(batched, 0, 3, 1, 2), 0, 0, 0, 0), "float32")
     if port.channels == 1:
-        x = emit(
-            "Round", emit.reduce("ReduceSum", emit("Mul", x, np.reshape(LUMA, (3, 1, 1))), [1])
-        )
+        weighted = emit("Mul", x, np.reshape(LUMA, (3, 1, 1)))
+        x = emit("Round", emit.reduce("ReduceSum", weighted, [1]))
     if fit != "pad":
         for axis in (3, 2):
             x = _resized(emit, x, axis, placements[axis - 2], options.interpolation)
     if options.order == "bgr" and port.channels == 3:
         x = emit("Gather", x, [2, 1, 0], axis=1)
     if fit in ("pad", "letterbox") or any(isinstance(axis, str) for axis in axes):
-        before, after = (
-            [each.start for each in placements],
-            [term(emit, each.size) - each.stop for each in placements],
-        )
+        before = [each.start for each in placements]
+        after = [term(emit, each.size) - each.stop for each in placements]
         amounts = vector(emit, [0, 0, *before, 0, 0, *after])
         if fit == "letterbox":
             x = emit("Pad", x, amounts, float(options.fill))
         else:
             x = emit("Pad", x, amounts, mode="edge")
-    return emit("Div", x, 255.0) if port.range == 1 else x, placements
+    if port.range == 1:
+        x = emit("Div", x, 255.0)
+    return x, placements
 
 
 def _resized(emit: Emitter, x: str, axis: int, where: Placement, method: Interpolation) -> str:
@@ -66,19 +65,18 @@ def _resized(emit: Emitter, x: str, axis: int, where: Placement, method: Interpo
     if method == "nearest":
         cells = emit("Slice", _nearest(emit, where), start.name, stop.name)
         return emit("Gather", x, cells, axis=axis)
-    if method in _RESIZE:
+    if method in RESIZE:
         size = vector(emit, [where.scaled])
-        x = emit("Resize", x, None, None, size, axes=(axis,), **_RESIZE[method])
+        x = emit("Resize", x, None, None, size, axes=(axis,), **RESIZE[method])
         x = emit("Slice", x, start.name, stop.name, [axis])
     else:
         cells = (stop - start).positions() + start
         step = term(emit, where.source).to("float32") / term(emit, where.scaled).to("float32")
         weights = _lanczos(emit, (cells.to("float32") + 0.5) * step, where.source, step)
-        x = (
-            emit("MatMul", weights, x)
-            if axis == 2
-            else emit("MatMul", x, emit.transpose(weights, 1, 0))
-        )
+        if axis == 2:
+            x = emit("MatMul", weights, x)
+        else:
+            x = emit("MatMul", x, emit.transpose(weights, 1, 0))
     return emit("Clip", emit("Floor", emit("Add", x, 0.5)), 0.0, 255.0)
 
 

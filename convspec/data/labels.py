@@ -77,16 +77,23 @@ def _lines(source: Source) -> tuple[str, ...]:
         message = "a blank line among the labels leaves it unclear which class the later ones name"
         span = Span(source, line, 1, line, 1)
         raise error("bad-labels", message, "remove it, or name the class", span)
-    numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
-    names = {int(each["index"]): each["name"].rstrip(",").strip("\"'") for each in numbered}
-    # In `0 stars`, `1 star`, `2 stars` and in `0.5`, `1.5`, the number is part of the name.
-    are_names = all(each["mark"] in (" ", ".") for each in numbered) and (
-        len(set(names.values())) < len(names) or 0 not in names
-    )
-    if len(numbered) < len(lines) or are_names:
-        return tuple(lines)
-    if sorted(names) != list(range(len(lines))):
-        message = f"the lines are numbered, but not from 0 to {len(lines) - 1} as the classes are"
-        help = f"number them from 0, or give the names alone, as {quoted(numbered[0]['name'])}"
+    return _numbered(lines, source) or tuple(lines)
+
+
+def _numbered(lines: list[str], source: Source) -> tuple[str, ...]:
+    """The names, if each line starts with its class's index. Any other number is part of a name."""
+    matches = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
+    if len(matches) < len(lines):
+        return ()
+    indices = [int(each["index"]) for each in matches]
+    names = [each["name"].rstrip(",").strip("\"'") for each in matches]
+    # As in `0 stars`, `1 star`, `2 stars`, and in `0.5`, `1.5`.
+    if all(each["mark"] in (" ", ".") for each in matches) and len(set(names)) < len(names):
+        return ()
+    if sorted(indices) == list(range(len(lines))):
+        return tuple(name for _, name in sorted(zip(indices, names, strict=True)))
+    if indices != sorted(indices) and sorted(indices) == list(range(1, len(lines) + 1)):
+        message = "the lines are out of order, and numbered not from 0 as the classes are"
+        help = f"number them from 0, or give the names alone and in order, as {quoted(names[0])}"
         raise error("bad-labels", message, help, Span(source, 1, 1, 1, len(lines[0]) + 1))
-    return tuple(names[index] for index in range(len(lines)))
+    return ()

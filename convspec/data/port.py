@@ -9,6 +9,11 @@ from convspec.language.media import AudioOptions, ImageOptions, Range
 from convspec.support.arrays import Array
 
 
+def usual_white(*figures: Sequence[float]) -> Range:
+    """The white that a `mean` and a `std` are written for."""
+    return 255 if any(value > 2 for each in figures for value in each) else 1
+
+
 class Port(NamedTuple):
     """`shape` is in the model's own layout, with no batch axis; a dynamic entry is its axis's name.
 
@@ -41,7 +46,7 @@ class Port(NamedTuple):
         """What white becomes."""
         if self.image and self.image.range:
             return self.image.range
-        return 255 if max((*(self.mean or ()), *(self.std or ())), default=0) > 2 else 1
+        return usual_white(self.mean or (), self.std or ())
 
     def fits(self, shape: Sequence[int]) -> bool:
         pairs = zip(shape, self.shape, strict=False)
@@ -56,7 +61,7 @@ class Port(NamedTuple):
     def normalised(self, batch: Array) -> Array:
         if self.normalises or not (self.mean or self.std):
             return batch
-        shape = (-1,) + (1,) * (0 if self.channels_last else batch.ndim - 2)
+        shape = (-1,) if self.channels_last else (-1, *(1 for _ in self.spatial))
         mean, std = (np.reshape(each, shape) for each in (self.mean or 0, self.std or 1))
         normalised: Array = (batch - mean.astype(np.float32)) / std.astype(np.float32)
         return normalised

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic.fields import FieldInfo
 
-from convspec.diagnostics import SpecError, error
+from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, did_you_mean, quoted
 from convspec.language import fields
 from convspec.language.fields import BadValueError, Schema
@@ -54,23 +54,17 @@ def read_argument(read: Callable[[Any], _Value], value: Any, name: str) -> _Valu
     try:
         return read(value)
     except BadValueError as problem:
-        raise _as_error(problem, name) from None
-
-
-def _as_error(problem: BadValueError, name: str) -> SpecError:
-    return error(problem.code, f"{quoted(problem.subject(name))} {problem.message}", problem.help)
+        message = f"{quoted(problem.subject(name))} {problem.message}"
+        raise error(problem.code, message, problem.help) from None
 
 
 def mapping_schema(model: type[OptionsModel]) -> Schema:
-    properties = {
-        key: {"description": field.description, **reader.schema_with_expressions}
-        for (key, reader), field in zip(
-            model.readers().items(), model.model_fields.values(), strict=True
-        )
-    }
-    for each, field in zip(properties.values(), model.model_fields.values(), strict=True):
+    properties = {}
+    pairs = zip(model.readers().items(), model.model_fields.values(), strict=True)
+    for (key, reader), field in pairs:
+        properties[key] = {"description": field.description, **reader.schema_with_expressions}
         if (default := written_default(field)) is not None:
-            each["default"] = default
+            properties[key]["default"] = default
     return {"type": "object", "properties": properties, "additionalProperties": False}
 
 

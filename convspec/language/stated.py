@@ -69,9 +69,8 @@ class Stated(NamedTuple):
         """None stands for `image: unknown`, which only the scale of the pixels settles."""
         if written is None and not (self.normalisation or "range" in self.image):
             return None
-        return read_mapping(
-            ImageOptions, {**(stated_keys(written) if written else {}), **self.image}
-        )
+        keys = stated_keys(written) if written else {}
+        return read_mapping(ImageOptions, {**keys, **self.image})
 
     def audio_over(self, written: AudioOptions | None) -> AudioOptions | None:
         keys = stated_keys(written) if written else {}
@@ -102,17 +101,21 @@ def _numbers(value: Any) -> Any:
 
 
 def _tasks(given: Any) -> dict[str, TaskOptions]:
+    """From one task, a mapping of them by output, or flags of the form `NAME=TASK`."""
     written: dict[str, Any] = {}
     if isinstance(given, dict):
-        is_one_task = len(given) == 1 and all(
-            kind in TASKS
-            and isinstance(options, dict | None)
-            and not TASKS.keys() & (options or ())
-            for kind, options in given.items()
-        )
-        written = {"": given} if is_one_task else given
+        written = {"": given} if _is_one_task(given) else given
     else:
         for text in given if isinstance(given, list) else [given]:
             name, _, task = str(text).rpartition("=")
             written[name] = task and to_data(yaml_reader.parse(Source("--task", task), []))
     return {name: read_argument(read_task, task, "task") for name, task in written.items()}
+
+
+def _is_one_task(given: dict[str, Any]) -> bool:
+    """`{boxes: {iou: 0.5}}` is, but `{mask: image}` gives the task of an output called `mask`."""
+    if len(given) != 1:
+        return False
+    ((key, value),) = given.items()
+    are_options = value is None or (isinstance(value, dict) and TASKS.keys().isdisjoint(value))
+    return key in TASKS and are_options

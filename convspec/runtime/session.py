@@ -164,14 +164,26 @@ class Session:
         if fixed not in (None, size):
             raise error("bad-data", f"the model was compiled for a batch of {fixed}, not {size}")
         self.need_memory(sum(array.size for array in batch.values()))
-        return self.engine(feeds.converted(self.signature, batch, self.engine.dtype))
+        converted = feeds.converted(self.signature, batch, self.engine.dtype)
+        try:
+            return self.engine(converted)
+        except SpecError as problem:
+            fault = problem.diagnostics[0]
+            if fault.code != "bad-data" or self.signature.sizes or not self._is_dynamic:
+                raise
+            help = "it may work only at some sizes: `import` finds them, and `run` then pads to one"
+            raise SpecError([fault._replace(help=fault.help or help)]) from None
+
+    @property
+    def _is_dynamic(self) -> bool:
+        return any(isinstance(axis, str) for axis in self.signature.main_input.spatial)
 
     def need_memory(self, values: int) -> None:
         """Refuses a run on this many input values, if it would not fit."""
         try:
             need_memory(self.signature.memory_for(values), "this run")
         except SpecError as problem:
-            if not any(isinstance(axis, str) for axis in self.signature.first_input.spatial):
+            if not self._is_dynamic:
                 raise
             (fault,), obstacle = problem.diagnostics, self.signature.tiling.obstacle
             notes = (f"tiles are blended, and not exact: {obstacle}",) if obstacle else ()

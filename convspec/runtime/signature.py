@@ -7,7 +7,7 @@ from convspec.analysis import memory, sizes
 from convspec.analysis.last_activation import last_activation
 from convspec.analysis.tiling import Tiling, spacing_of, tiling_of
 from convspec.arithmetic.sizeset import SizeSet
-from convspec.data.port import Port
+from convspec.data.port import Port, usual_white
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, count, listing
 from convspec.graph import Graph, Node, ops
@@ -209,7 +209,7 @@ def _need_one_range(port: Port, stated: Stated) -> None:
         message = f"the model takes {port.dtype}, which has nothing between 0 and 1"
         raise error("conflicting-options", message, "give `--range 255`")
     if stated.mean and any(stated.mean) and not port.normalises and "range" not in stated.image:
-        white = 255 if max(stated.mean) > 2 else 1
+        white = usual_white(stated.mean)
         if white != port.image.range:
             message = f"the model takes 0 to {port.image.range}, and this mean is for 0 to {white}"
             help = "leave `--mean` and `--std` out, or say with `--range` what they are applied to"

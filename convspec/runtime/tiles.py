@@ -55,11 +55,8 @@ def without_padding(
 ) -> Array:
     """For an input that was padded from `extent` to `size`: a map less what came of the padding."""
     has_one_size = output.shape == task.output.shape and not (task.is_map or task.output.spacing)
-    if (
-        tuple(size) == tuple(extent)
-        or has_one_size
-        or not (strides := _strides(task, output, size))
-    ):
+    strides = None if tuple(size) == tuple(extent) else _strides(task, output, size)
+    if has_one_size or not strides:
         return output
     kept = [slice(None)]
     for cells, padded, own, stride in zip(output.shape[1:], size, extent, strides, strict=True):
@@ -115,12 +112,12 @@ class _Pasted(_Map):
 
     def __init__(self, first: Array, plan: Plan, strides: Sequence[Fraction]) -> None:
         super().__init__(first, plan, strides)
-        self._edges = [
-            [0, *(start + int(before / stride) for start in starts[1:]), length]
-            for starts, before, stride, length in zip(
-                self._starts, plan.befores, strides, self.whole.shape[1:], strict=True
-            )
-        ]
+        #: For each axis, where each tile's share of the whole starts, and then the end.
+        self._edges = []
+        for axis, starts in enumerate(self._starts):
+            spoilt = int(plan.befores[axis] / strides[axis])
+            inner = [start + spoilt for start in starts[1:]]
+            self._edges.append([0, *inner, self.whole.shape[axis + 1]])
 
     def add(self, place: Place, output: Array) -> None:
         there, here = [slice(None)], [slice(None)]

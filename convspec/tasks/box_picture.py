@@ -35,9 +35,8 @@ def drawn(source: Any, boxes: Array, labels: Sequence[str]) -> Image.Image:
 def _visible(source: Any) -> Image.Image:
     """In 8-bit colour. Deeper data spans its own range, which only a viewer needs."""
     image = decode(source)
-    if not isinstance(image.pixels, Image.Image) and not (
-        image.white == 255 and image.colours == 3
-    ):
+    is_eight_bit_colour = image.white == 255 and image.colours == 3
+    if not isinstance(image.pixels, Image.Image) and not is_eight_bit_colour:
         colours = np.nan_to_num(image.pixels[..., : image.colours].astype(np.float32))
         scaled = (colours - colours.min()) * (255 / (np.ptp(colours) or 1))
         image = decode(scaled.astype(np.uint8))

@@ -40,9 +40,8 @@ class Boxes(Answer):
             for _, label, score, x1, y1, x2, y2 in self.rows()
         ]
         if len(lines) > _MOST_LISTED:
-            lines[_MOST_LISTED:] = [
-                f"and {count(len(lines) - _MOST_LISTED, 'more box', 'more boxes')}"
-            ]
+            rest = count(len(lines) - _MOST_LISTED, "more box", "more boxes")
+            lines[_MOST_LISTED:] = [f"and {rest}"]
         return lines or ["no boxes"]
 
     def to_json(self) -> dict[str, Any]:
@@ -85,9 +84,12 @@ class BoxesTask(Task[BoxesOptions]):
 
     def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Boxes:
         boxes = output.copy() if self._is_decided else self._best(self.candidates(output))
-        for axis, where in zip((1, 0), frame.placements if frame else (), strict=False):
-            edges = (boxes[:, axis:4:2] - where.offset) * (where.source / where.scaled)
-            boxes[:, axis:4:2] = edges.clip(0, where.source)
+        # Placements go down and then across, and a box's corners x and then y.
+        for columns, where in zip(
+            ([1, 3], [0, 2]), frame.placements if frame else (), strict=False
+        ):
+            edges = (boxes[:, columns] - where.offset) * (where.source / where.scaled)
+            boxes[:, columns] = edges.clip(0, where.source)
         labels = [self.label(int(index)) for index in boxes[:, 5]]
         return Boxes(boxes, labels, frame and frame.source)
 
@@ -95,24 +97,23 @@ class BoxesTask(Task[BoxesOptions]):
         """A row for each candidate. The scores settle the way round if the sizes do not."""
         for axis in self._value_axes(output.shape):
             rows = output if axis == 1 else output.T
-            if not (np.abs(rows[:, 4:] - 0.5) > 0.5 + _SLACK).any():
+            scores = rows[:, 4:]
+            if not ((scores < -_SLACK) | (scores > 1 + _SLACK)).any():
                 return rows.astype(np.float32)
         message = f"an output of {shape_text(output.shape)} has no probabilities after its boxes"
         raise error("bad-task", message, "`boxes` reads scores that have been through a sigmoid")
 
     def within(self, output: Array, origin: list[int], part: list[range]) -> Array:
-        """A tile's candidates, moved to its `origin`, centred in this part of the whole."""
-        rows = self.candidates(output)
-        rows[:, : 2 if self.options.format == "cxcywh" else 4] += np.resize(
-            origin[::-1], 2 if self.options.format == "cxcywh" else 4
-        )
+        """A tile's candidates, moved to its `origin`: those whose centres are then in `part`."""
+        rows, (top, left) = self.candidates(output), origin
+        rows[:, :2] += (left, top)
+        if self.options.format == "xyxy":
+            rows[:, 2:4] += (left, top)
         corners = self._corners(rows)
         x, y = ((corners[:, :2] + corners[:, 2:]) / 2).T
         down, across = part
-        inside: Array = rows[
-            (down.start <= y) & (y < down.stop) & (across.start <= x) & (x < across.stop)
-        ]
-        return inside
+        is_inside = (down.start <= y) & (y < down.stop) & (across.start <= x) & (x < across.stop)
+        return np.asarray(rows[is_inside])
 
     def as_output(self, rows: Array) -> Array:
         """Candidates, the way round that the model gives them."""
@@ -140,10 +141,12 @@ class BoxesTask(Task[BoxesOptions]):
         if len(shape) != 2:
             return []
         declared = self.output.shape if len(self.output.shape) == 2 else shape
-        classes = {axis: size - self._first_class for axis, size in enumerate(shape) if size}
-        axes = [
-            axis for axis, each in classes.items() if each > 0 and len(self.labels) in (0, each)
-        ]
+        axes = []
+        for axis, size in enumerate(shape):
+            classes = (size or 0) - self._first_class
+            if classes > 0 and len(self.labels) in (0, classes):
+                axes.append(axis)
+        # Tiles change the number of candidates, so an axis that has its declared size comes first.
         return sorted(axes, key=lambda axis: (declared[axis] != shape[axis], declared[axis] or 0))
 
     def _corners(self, rows: Array) -> Array:
@@ -154,7 +157,9 @@ class BoxesTask(Task[BoxesOptions]):
 
     def _best(self, rows: Array) -> Array:
         """Each candidate takes its best class, and gives way to a better one of that class."""
-        scores = rows[:, self._first_class :] * (rows[:, 4:5] if self.options.objectness else 1)
+        scores = rows[:, self._first_class :]
+        if self.options.objectness:
+            scores = scores * rows[:, 4:5]
         best = scores.max(1, initial=0)
         order = np.flatnonzero(best > self.options.threshold)
         order = order[np.argsort(-best[order], kind="stable")]

@@ -89,13 +89,14 @@ class ClassesTask(Task[ClassesOptions]):
 
     def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Classes:
         scores, shares = output.ravel(), self._probabilities(output)
-        # Probabilities round to 1 or 0 long before the scores tie.
-        order = np.argsort(-(scores.astype(float) if len(scores) > 1 else shares), kind="stable")
+        if len(scores) == 1:
+            order, scores = np.argsort(-shares, kind="stable"), scores.repeat(2)
+        else:
+            # Probabilities round to 1 or 0 long before the scores tie.
+            order = np.argsort(-scores.astype(float), kind="stable")
         best = [
-            Prediction(
-                each, self.label(each), float(shares[each]), float(scores[each % len(scores)])
-            )
-            for each in order[:top].tolist()
+            Prediction(index, self.label(index), float(shares[index]), float(scores[index]))
+            for index in order[:top].tolist()
         ]
         return Classes(best, shares)
 
@@ -163,7 +164,7 @@ class Accuracy(Score):
     def lines(self) -> list[str]:
         report = self.to_json()
         lines = [f"top-1: {report['top1']:.2%}"]
-        if (self._task.classes or 6) > 5:
+        if self._task.classes is None or self._task.classes > 5:
             lines.append(f"top-5: {report['top5']:.2%}")
         classes, title = report["classes"], "class"
         if len(classes) > _MOST_LISTED:

@@ -40,26 +40,34 @@ def ways_back(
     `spacing`, the map spans the input."""
     ways = []
     for axis, (where, length) in enumerate(zip(frame.placements, cells, strict=True)):
-        stride, margin = spacing[axis] if spacing else (None, 0)
-        # The answer has `up` cells for every `down` of the input.
-        up, down = 1, 1
-        if keep_scale:
-            up, down = (stride.denominator, stride.numerator) if stride else (length, where.size)
-            enlarged = length
-        else:
-            enlarged = _scaled(length, *stride.as_integer_ratio()) if stride else where.size
-        low, high = (
-            _scaled((edge - where.offset) * where.source, 1, where.scaled)
-            for edge in (where.start, where.stop)
-        )
-        first = _scaled(where.start, up, down) - (int(margin / Fraction(down, up)) if margin else 0)
-        count, final = (
-            greatest(_scaled(each, up, down), 1) for each in (where.stop - where.start, high - low)
-        )
-        is_known = all(isinstance(each, int) for each in (first, count, enlarged))
-        takes_all = is_known and (first, count) == (0, enlarged) and not frame.is_letterboxed
-        ways.append(WayBack(length, enlarged, first, count, final, low, takes_all))
+        way = _way_back(where, length, spacing[axis] if spacing else None, keep_scale)
+        # A letterbox has no bars for this image, but would for another.
+        ways.append(way._replace(takes_all=False) if frame.is_letterboxed else way)
     return ways
+
+
+def _way_back(
+    where: Placement, cells: Length, spacing: Spacing | None, keep_scale: bool
+) -> WayBack:
+    # The enlarged map has `up` cells for every `down` of the input.
+    up, down, enlarged = 1, 1, where.size
+    if keep_scale and spacing:
+        up, down, enlarged = spacing.stride.denominator, spacing.stride.numerator, cells
+    elif keep_scale:
+        up, down, enlarged = cells, where.size, cells
+    elif spacing:
+        enlarged = _scaled(cells, spacing.stride.numerator, spacing.stride.denominator)
+    first = _scaled(where.start, up, down)
+    if spacing and spacing.margin:
+        first -= int(spacing.margin * Fraction(up, down))
+    count = greatest(_scaled(where.stop - where.start, up, down), 1)
+    # The part of the source that lies within the input.
+    low = _scaled((where.start - where.offset) * where.source, 1, where.scaled)
+    high = _scaled((where.stop - where.offset) * where.source, 1, where.scaled)
+    final = greatest(_scaled(high - low, up, down), 1)
+    is_known = all(isinstance(each, int) for each in (first, count, enlarged))
+    takes_all = is_known and (first, count) == (0, enlarged)
+    return WayBack(cells, enlarged, first, count, final, low, takes_all)
 
 
 def _scaled(length: Length, up: Length, down: Length) -> Length:
@@ -92,20 +100,10 @@ def plane_back(plane: Array, ways: Sequence[WayBack], smooth: bool = True) -> Ar
 def tensor_back(emit: "Emitter", x: str, ways: Sequence[WayBack]) -> str:
     """The same, for all of [1, channels, height, width]."""
     from convspec.backends.onnx.terms import term, vector
+    from convspec.data.image_nodes import RESIZE
 
     def resized(x: str, sizes: list[Length]) -> str:
-        wanted = vector(emit, sizes)
-        return emit(
-            "Resize",
-            x,
-            None,
-            None,
-            wanted,
-            axes=(2, 3),
-            mode="linear",
-            antialias=1,
-            exclude_outside=1,
-        )
+        return emit("Resize", x, None, None, vector(emit, sizes), axes=(2, 3), **RESIZE["bilinear"])
 
     if not all(way.takes_all for way in ways):
         x = resized(x, [way.enlarged for way in ways])

@@ -221,8 +221,8 @@ class MeanIoU(Score):
 
     def __init__(self, task: MaskTask) -> None:
         self._task = task
-        # For each class: its pixels, those given to it, and those that are both. The last row has
-        # the pixels marked 255, by the class that they were given.
+        # For each class: its pixels, those given to it, those that are both, and those given to it
+        # that the target marks 255.
         self._counts = np.zeros((4, task.classes), np.int64)
 
     def add(self, answer: Mask, truth: Path) -> None:

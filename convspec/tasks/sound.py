@@ -1,5 +1,6 @@
 """An output that is sound."""
 
+import io
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any
 
@@ -37,8 +38,6 @@ class Sound(Answer):
         return {"rate": self.rate}
 
     def write(self, file: IO[bytes]) -> None:
-        import io
-
         import soundfile
 
         if not self.rate:
@@ -56,12 +55,16 @@ class SoundTask(Task[SoundOptions]):
     is_map = True
 
     def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Sound:
-        rate, spacing = self.options.rate, self.output.spacing
-        if not rate and frame and frame.rate and spacing:
-            rate = round(frame.rate / spacing[0].stride)
-        elif not rate and frame and frame.rate and frame.placements:
-            rate = round(frame.rate * output.shape[-1] / frame.placements[0].size)
-        return Sound(output, rate)
+        return Sound(output, self.options.rate or self._scaled_rate(output, frame or Frame()))
+
+    def _scaled_rate(self, output: Array, frame: Frame) -> int | None:
+        """The input's rate, times the network's scale."""
+        if not frame.rate:
+            return None
+        if self.output.spacing:
+            return round(frame.rate / self.output.spacing[0].stride)
+        scale: float = output.shape[-1] / frame.placements[0].size
+        return round(frame.rate * scale)
 
     def tail(self, emit: "Emitter", x: str, frame: Frame) -> tuple[str, str, list[int | str]]:
         return emit("Squeeze", x, [0]), "float32", [size or "" for size in self.output.shape]

@@ -43,10 +43,16 @@ def test_a_number_may_be_part_of_a_name(names, tmp_path):
     assert read_labels(tmp_path / "labels.txt") == names
 
 
+@pytest.mark.parametrize("names", [("1:1", "16:9", "4:3"), ("1, red", "2, green")])
+def test_numbers_that_are_no_indices_stay_in_the_names(names, tmp_path):
+    (tmp_path / "labels.txt").write_text("\n".join(names))
+    assert read_labels(tmp_path / "labels.txt") == names
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("1,red\n2,green", "not from 0"),
+        ("2,red\n1,green", "not from 0"),
         ('{"1": "red"}', "no name for class 0"),
         ("{0: 'a'}", "not JSON"),
     ],

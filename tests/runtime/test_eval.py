@@ -135,3 +135,15 @@ def test_psnr(figures):
     expected = (20 * np.log10(255 / 5) + 20 * np.log10(255 / 10)) / 2
     assert net.eval(pairs(grey, grey + 5, grey - 10)).psnr == pytest.approx(expected, abs=1e-4)
     assert "but the model gives `image`" in errors_of(net.eval, "data")[0].message
+
+
+def test_an_accent_matches_however_it_is_stored(figures):
+    Path("s.yaml").write_text(COLOURS.replace("red", "r\u00e9d"), "utf-8")
+    Path("data/red").rename("data/re\u0301d")
+    assert figures("s.yaml", "data")["top1"] == 0.6
+
+
+def test_folders_that_are_not_scored_beside_another_model_are_named(figures, convspec_cli):
+    Path("data/red").rename("data/rde")
+    status, out, err = convspec_cli("eval", "s.yaml", "data", "--against", "s.yaml")
+    assert (status, "agreement" in out, "no class `rde`" in err) == (0, True, True)

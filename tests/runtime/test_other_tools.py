@@ -179,3 +179,10 @@ def test_tiles_of_a_map_with_no_task_are_joined_and_a_table_is_refused(model):
     signature = "(float[1,2,4,4,4] x) => (float[1,8,16] y) <int64[3] shape = {1, 8, 16}>"
     session = model(signature, "y = Reshape(x, shape)", tile=4)
     assert "cannot be joined" in errors_of(session, x)[0].message
+
+
+def test_a_size_that_the_model_cannot_take_points_to_import(model):
+    body = "p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x) y = Add(p, x)"
+    session = model("(float[1,3,H,W] x) => (float[1,3,H,W] y)", body, range=1)
+    (problem,) = errors_of(session.predict, RED)
+    assert "`import`" in problem.help

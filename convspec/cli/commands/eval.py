@@ -2,7 +2,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from convspec.cli import arguments, console, sessions
-from convspec.diagnostics import Diagnostic, SpecError
 from convspec.diagnostics.wording import count
 
 
@@ -20,13 +19,7 @@ def run(args: Namespace) -> int:
     from convspec.runtime.evaluating import evaluate
 
     session, against = sessions.open_pair(args) if args.against else (sessions.open_one(args), None)
-    reported = []
-
-    def report(problem: Diagnostic) -> None:
-        reported.append(problem)
-        console.report([problem])
-
-    try:
+    with sessions.reporting() as report:
         evaluation = evaluate(
             session,
             [Path(each) for each in args.data],
@@ -36,8 +29,6 @@ def run(args: Namespace) -> int:
             note=console.note,
             report=report,
         )
-    except SpecError as problem:
-        raise SpecError(each for each in problem.diagnostics if each not in reported) from None
     if args.json:
         console.say_json(evaluation.to_json())
     else:

@@ -1,7 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
 from convspec.cli import arguments, console, sessions
-from convspec.diagnostics import SpecError
 from convspec.diagnostics.wording import count
 
 
@@ -23,27 +22,23 @@ def run(args: Namespace) -> int:
     from convspec.runtime.results.writing import write
     from convspec.runtime.running import Run
 
-    job = Run(
-        sessions.open_one(args),
-        args.data,
-        batch=args.batch,
-        top=args.top,
-        progress=True,
-        note=console.note,
-        report=lambda problem: console.report([problem]),
-    )
-    if args.output is None:
-        for result in job.results("words"):
-            if result.outputs:
-                console.say(as_text(result))
-    else:
-        try:
+    with sessions.reporting() as report:
+        job = Run(
+            sessions.open_one(args),
+            args.data,
+            batch=args.batch,
+            top=args.top,
+            progress=True,
+            note=console.note,
+            report=report,
+        )
+        if args.output is None:
+            for result in job.results("words"):
+                if result.outputs:
+                    console.say(as_text(result))
+        else:
             write(job, args.output, args.force)
-        except SpecError as problem:
-            raise SpecError(
-                each for each in problem.diagnostics if each not in job.problems
-            ) from None
-        console.say(f"wrote {args.output}")
+            console.say(f"wrote {args.output}")
     if job.problems and len(job.given) > 1:
         console.note(f"{count(len(job.problems), 'input')} could not be used")
     return int(bool(job.problems))

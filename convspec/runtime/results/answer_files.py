@@ -31,19 +31,15 @@ def write_folder(results: Iterable[Result], folder: Path, inputs: list[Path], fo
     """A file for each sample and output, laid out as the inputs are. Nobody named these files, so
     one that is there already is replaced only with `force`."""
     inputs_by_place = {os.path.realpath(each): each for each in inputs}
-    stems, taken = _stems(inputs), Counter[str]()
+    stems, taken = _stems(inputs), set[str]()
     for result in results:
         stem = stems.get(os.path.abspath(str(result.given[0])), str(result.position))
-        index = "" if result.index_in_file is None else f"[{result.index_in_file}]"
+        if result.index_in_file is not None:
+            stem += f"[{result.index_in_file}]"
         drawable = {name: each for name, each in result.answers.items() if each.has_file}
         for output_name, answer in (drawable or result.answers).items():
             which = "." + re.sub(r"[/\\]", "_", output_name) if len(result.outputs) > 1 else ""
-            name = f"{stem}{index}{which}"
-            while taken[name.lower()]:
-                taken[name.lower()] += 1
-                name = f"{name} ({taken[name.lower()]})"
-            taken[name.lower()] = 1
-            path, encoded = folder / f"{name}{answer.suffix}", io.BytesIO()
+            path, encoded = folder / (_claimed(stem + which, taken) + answer.suffix), io.BytesIO()
             # First, so that an answer that is no picture leaves no empty folder.
             answer.write(encoded)
             make_folder(path.parent)
@@ -51,6 +47,16 @@ def write_folder(results: Iterable[Result], folder: Path, inputs: list[Path], fo
             check_output(path, file_kinds.RESULTS[answer.suffix], [same_input], replace=force)
             with whole_or_nothing(path) as file:
                 file.write(encoded.getbuffer())
+
+
+def _claimed(name: str, taken: set[str]) -> str:
+    """With a number after it, if it is taken already on a disk that ignores case."""
+    free, number = name, 1
+    while free.lower() in taken:
+        number += 1
+        free = f"{name} ({number})"
+    taken.add(free.lower())
+    return free
 
 
 def _stems(inputs: list[Path]) -> dict[str, str]:

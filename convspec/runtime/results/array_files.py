@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -35,9 +35,8 @@ class _Spool:
             raise error("cannot-write", message, help)
         self._fill(row)
         # In parts, since a copy of a tiled output may be too large.
-        for part in np.nditer(
-            output, ["external_loop", "buffered", "zerosize_ok"], order="C", buffersize=2**20
-        ):
+        flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+        for part in np.nditer(output, flags, order="C", buffersize=2**20):
             self._file.write(np.asarray(part).tobytes())
         self._rows += 1
 
@@ -64,9 +63,8 @@ def write_arrays(results: Iterable[Result], file: IO[bytes], path: Path, note: N
         for result in results:
             for name, output in result.outputs.items():
                 if name not in spools:
-                    spools[name] = _Spool(
-                        stack.enter_context(tempfile.TemporaryFile(dir=path.parent)), output
-                    )
+                    spooled = stack.enter_context(tempfile.TemporaryFile(dir=path.parent))
+                    spools[name] = _Spool(spooled, output)
                 spools[name].put(rows, output, result.name)
             has_gaps = has_gaps or bool(result.problems)
             rows += 1

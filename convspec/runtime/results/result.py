@@ -46,7 +46,8 @@ class Result:
 
     @cached_property
     def told(self) -> dict[str, Answer]:
-        """An output's shape alone is reason enough to draw it, but not to put words to it."""
+        """The answers for text. An output whose task is known only from its shape may be drawn,
+        but is told as values."""
         return {
             name: Values(output) if self.tasks[name].basis == "shape" else self._answer(name)
             for name, output in self.outputs.items()
@@ -54,9 +55,8 @@ class Result:
 
     def _answer(self, name: str) -> Answer:
         task = self.tasks[name]
-        return task.answer(
-            task.output.channels_first(self.outputs[name]), self.frame, self.top or 5
-        )
+        output = task.output.channels_first(self.outputs[name])
+        return task.answer(output, self.frame, self.top or 5)
 
     @property
     def answer(self) -> Any:
@@ -64,9 +64,9 @@ class Result:
         return self.answers if len(self.answers) > 1 else next(iter(self.answers.values()))
 
     def noting(self, topic: str, text: str | None) -> "Result":
-        return (
-            replace(self, notes=self.notes | {topic: f"{self.name} was {text}"}) if text else self
-        )
+        if not text:
+            return self
+        return replace(self, notes=self.notes | {topic: f"{self.name} was {text}"})
 
     def failed(self, problem: SpecError) -> "Result":
         named = (
