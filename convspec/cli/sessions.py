@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from convspec.cli import arguments, console
@@ -69,12 +69,23 @@ def _is_onnx(path: str) -> bool:
 
 def _open(args: Namespace, path: str, weights: dict[str, Any]) -> "Session":
     keywords = {key: getattr(args, key) for key in ("provider", "threads", "labels", "tile")}
-    keywords |= arguments.ends_of(args)
     if _is_onnx(path):
-        from convspec.runtime.session import open_model
-
-        return open_model(path, **keywords)
-    keywords |= weights | arguments.options_of(args)
+        return _open_model(args, path, keywords)
+    keywords |= arguments.ends_of(args) | weights | arguments.options_of(args)
     # Here `--batch` is how many samples run at once, which only a tuned model is fixed to.
     keywords["batch"] = args.batch if args.target == "cpu" else None
     return arguments.load(args, path).session(backend=args.backend, **keywords)
+
+
+def _open_model(args: Namespace, path: str, keywords: dict[str, Any]) -> "Session":
+    from convspec.runtime.session import open_model
+
+    try:
+        return open_model(path, **keywords, **arguments.ends_of(args))
+    except SpecError:
+        # A pipeline has both ends built in, so in a pair the flags are for the other model.
+        if getattr(args, "against", None):
+            with suppress(SpecError):
+                if (session := open_model(path, **keywords)).signature.pipeline:
+                    return session
+        raise

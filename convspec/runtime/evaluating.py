@@ -114,7 +114,7 @@ def _truth(session: "Session", data: Sequence[Any], note: Note, is_needed: bool)
         dataset = _dataset(data, lambda text: None)
         return _matched(session, dataset)
     except SpecError as problem:
-        if dataset:
+        if dataset and any(task.kind == "classes" for task in session.signature.outputs.values()):
             note(f"the folders are not taken for classes, since {problem.diagnostics[0].message}")
         return None
 

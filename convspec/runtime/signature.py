@@ -93,11 +93,11 @@ class Signature(NamedTuple):
 
     def stating(self, stated: Stated) -> "Signature":
         """With a caller's statements over the model's own."""
-        inputs = {name: _restated(port, stated) for name, port in self.inputs.items()}
-        tasks, known = stated.tasks_of(self.outputs), self.meaning
         if self.pipeline and stated != Stated():
             message = "a `--pipeline` model has its preprocessing and its task built in"
             raise error("conflicting-options", message, "state them when you compile it")
+        inputs = {name: _restated(port, stated) for name, port in self.inputs.items()}
+        tasks, known = stated.tasks_of(self.outputs), self.meaning
         # A new task keeps the labels only if it has a use for them.
         kept = {name: each for name, each in known.own_labels.items() if name not in tasks}
         meaning = Meaning({**known.tasks, **tasks}, own_labels=kept)

@@ -147,3 +147,9 @@ def test_folders_that_are_not_scored_beside_another_model_are_named(figures, con
     Path("data/red").rename("data/rde")
     status, out, err = convspec_cli("eval", "s.yaml", "data", "--against", "s.yaml")
     assert (status, "agreement" in out, "no class `rde`" in err) == (0, True, True)
+
+
+def test_beside_a_pipeline_the_flags_are_for_the_other_model(figures, convspec_cli):
+    convspec_cli("compile", "s.yaml", "--pipeline", "-o", "p.onnx")
+    assert figures("p.onnx", "data", "--against", "s.yaml", "--order", "bgr")["agreement"] == 0
+    assert "built in" in convspec_cli("eval", "p.onnx", "data", "--range", 1).err
