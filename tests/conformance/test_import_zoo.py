@@ -7,9 +7,16 @@ from tests.support import ZOO, example
 
 # The costliest are declared smaller. Their axes stay dynamic, and their weights are the same.
 INPUTS = {
+    "cbam": "3x64x64",
     "convnext_tiny": "3x64x64",
+    "convnext_v2": "3x64x64",
     "deeplab_v3_plus": "3xH=65xW=65",
     "detector": "3xH=64xW=96",
+    "densenet121": "3x64x64",
+    "efficientnet_b0": "3x64x64",
+    "hifigan": "80xT=8",
+    "repvgg": "3x64x64",
+    "resnet50": "3x64x64",
     "unet": "3xH=32xW=48",
     "unet3d": "1xD=8xH=8xW=16",
     "unet_resnet18": "3xH=64xW=64",
