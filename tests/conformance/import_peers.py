@@ -123,6 +123,8 @@ def _ultralytics(name, dynamic):
     model = model(f"{name}.yaml", verbose=False)
     head = model.model[-1]
     head.export, head.format, head.dynamic = True, "onnx", dynamic
+    if name == "yolov10n":
+        head.end2end = True
     return model
 
 

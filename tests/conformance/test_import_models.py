@@ -87,8 +87,8 @@ def test_a_timm_model_comes_by_name_with_its_preprocessing_and_labels(convspec_c
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(original))
     photo, network = Image.fromarray(skimage.data.chelsea()), convspec.load(tmp_path / "net.yaml")
     with torch.no_grad():
-        expected = original(transform(photo)[None])
-    assert relative_error(network.session()(network.prepare(photo)), expected) < 1e-4
+        expected = original(transform(photo)[None])[0]
+    assert relative_error(network.session()(network.prepare(photo)).ravel(), expected) < 1e-4
     photo.save(tmp_path / "cat.png")
     assert "Egyptian cat" in convspec_cli("run", "net.yaml", "cat.png").out
 
