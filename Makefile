@@ -29,7 +29,7 @@ lowest: $(VENV)/.installed-dev
 	PYTHONPATH=$(abspath $(VENV))/lowest PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTEST) -p xdist.plugin
 
 bench: $(VENV)/.installed-conformance
-	$(BIN)/python -m benchmarks $(TABLES)
+	$(BIN)/python -m benchmarks $(TABLES) $(if $(PHOTOS),--photos $(PHOTOS))
 
 generate: $(VENV)/.installed
 	$(BIN)/python -m tools.generate

@@ -3,11 +3,13 @@ import compileall
 import logging
 import os
 import tempfile
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import convspec
 from benchmarks import editor, merging, models, tools
+from benchmarks.int8 import tables as int8
 from benchmarks.timing import THREADS
 
 TABLES = {
@@ -23,20 +25,35 @@ TABLES = {
         editor.editor,
     )
 }
-PACKAGES = ["onnxruntime", "openvino", "torch", "onnx", "numpy", "ml_dtypes", "pydantic"]
+#: These need `--photos`.
+WITH_PHOTOS = (int8.int8_accuracy, int8.int8_speed, int8.int8_zoo, int8.int8_costs)
+PACKAGES = ["nncf", "onnxruntime", "openvino", "torch", "onnx", "numpy", "ml_dtypes", "pydantic"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Prints Markdown tables.")
 parser.add_argument(
-    "tables", nargs="*", metavar="TABLE", help=f"any of {', '.join(TABLES)} (default: all)"
+    "tables",
+    nargs="*",
+    metavar="TABLE",
+    help=f"any of {', '.join([*TABLES, *(each.__name__ for each in WITH_PHOTOS)])} (default: all)",
 )
 parser.add_argument("--only", nargs="+", metavar="ROW", help="only these networks or commands")
+parser.add_argument(
+    "--photos", type=Path, help="for int8: a folder with calibration/, and test.csv of file,class"
+)
 args = parser.parse_args()
+# The int8 tables measure the same files, so they share a folder.
+shared = tempfile.TemporaryDirectory()
+if args.photos:
+    TABLES |= {each.__name__: partial(each, photos=args.photos) for each in WITH_PHOTOS}
+if unknown := [name for name in args.tables if name not in TABLES]:
+    parser.error(f"there is no table {unknown[0]}; those of int8 need --photos")
 logging.disable(logging.WARNING)
 # pip byte-compiles the peers; a checkout may not be.
 compileall.compile_dir(Path(convspec.__file__).parent, quiet=1)
 print(f"{THREADS} threads;", ", ".join(f"{name} {version(name)}" for name in PACKAGES))
 for name in args.tables or TABLES:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as own:
+        folder = shared.name if name.startswith("int8") else own
         os.environ["CONVSPEC_CACHE"] = folder
         print()
         for index, row in enumerate(TABLES[name](Path(folder), args.only)):

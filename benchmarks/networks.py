@@ -23,7 +23,7 @@ def load(name):
     return convspec.load(path, vars=variables, input=shapes)
 
 
-class _Normalized(torch.nn.Module):
+class Normalized(torch.nn.Module):
     """torchvision's models take normalised input; ours normalise it themselves."""
 
     def __init__(self, model, mean, std):
@@ -46,7 +46,7 @@ def peer_module(name, network, weights):
             array = weights[key if key in weights else f"{key}.weight"]
             tensor.copy_(torch.from_numpy(array).view(tensor.shape))
     options = network.graph.inputs["input"].scope.options
-    return _Normalized(model, options["mean"], options["std"]).eval()
+    return Normalized(model, options["mean"], options["std"]).eval()
 
 
 def export(name, network, feeds, path):

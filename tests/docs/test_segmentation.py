@@ -14,3 +14,4 @@ def test_the_segmenter_learns_and_masks_a_larger_picture(tmp_path):
     assert page["tiled"].shape == (601, 850)
     assert (page["tiled"] == np.asarray(page["truth"])).mean() > 0.98
     assert (page["tiled"] != page["whole"].indices).sum() <= 2
+    assert page["in_int8"] > page["in_float"] - 0.005
