@@ -21,7 +21,9 @@ SIZE = 64
 
 def imported(peer, module, folder):
     if peer.route == "module":
-        return convspec.import_torch(module.net, folder / "net.yaml", peer.written_shape)
+        # A timm module would bring its own mean and std, and is compared without them.
+        spec = folder / "net.yaml"
+        return convspec.import_torch(module.net, spec, peer.written_shape, mean=0, std=1)
     model = peer.export(module, folder / "net.onnx")
     return convspec.import_onnx(model, folder / "net.yaml", input=peer.written_shape)
 
