@@ -1,4 +1,4 @@
-"""An emitter that the float lowering can be handed rounded tensors on."""
+"""The emitter for int8 models. It lets the float lowering work on rounded tensors too."""
 
 from typing import Any
 

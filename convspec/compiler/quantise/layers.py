@@ -160,7 +160,7 @@ def _kind(graph: Graph, node: Node) -> Kind:
             return "copy" if op.reduce == "max" or keeps_all else "linear"
         case ops.Resize() if op.mode != "cubic":
             return "copy" if op.mode == "nearest" else "linear"
-        case ops.Concat() | ops.Slice() if getattr(op, "axis", 0) == 0:
+        case ops.Concat() | ops.Slice() if op.axis == 0:
             return "copy"
         case ops.Pad() if op.mode != "zeros" or op.value == 0:
             return "copy"

@@ -104,9 +104,6 @@ class _Lowering:
 
     def _as_written(self, nodes: Sequence[Node], names: list[str]) -> str:
         for node in nodes:
-            if isinstance(node.op, ops.Resize) and node.op.mode == "cubic":
-                # onnxruntime would move it to channels-last, where it cannot shrink a map.
-                names[0] = self.emit.reshape(names[0], *[0] * (len(node.shape) + 1))
             names = [lower_node(node, names, self.calibration.float_weights, self.emit)]
         return names[0]
 
