@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import convspec
-from benchmarks import editor, merging, models, tools
+from benchmarks import editor, files, merging, models, tools
 from benchmarks.int8 import tables as int8
 from benchmarks.timing import THREADS
 
@@ -23,6 +23,8 @@ TABLES = {
         tools.reference,
         tools.depth,
         editor.editor,
+        files.photos,
+        files.tiles,
     )
 }
 #: These need `--photos`.
@@ -38,13 +40,14 @@ parser.add_argument(
 )
 parser.add_argument("--only", nargs="+", metavar="ROW", help="only these networks or commands")
 parser.add_argument(
-    "--photos", type=Path, help="for int8: a folder with calibration/, and test.csv of file,class"
+    "--photos", type=Path, help="a folder with calibration/, test/, and test.csv of file,class"
 )
 args = parser.parse_args()
 # The int8 tables measure the same files, so they share a folder.
 shared = tempfile.TemporaryDirectory()
 if args.photos:
     TABLES |= {each.__name__: partial(each, photos=args.photos) for each in WITH_PHOTOS}
+    TABLES["photos"] = partial(files.photos, given=args.photos / "test")
 if unknown := [name for name in args.tables if name not in TABLES]:
     parser.error(f"there is no table {unknown[0]}; those of int8 need --photos")
 logging.disable(logging.WARNING)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # onnxruntime reads this as it loads. Without it, it stores a device id and uploads events.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Checkpoint", "Diagnostic", "Network", "Session", "SpecError", "calc", "explain", "import_onnx",
     "import_torch", "load", "new", "open_model", "schema",

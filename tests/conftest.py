@@ -3,9 +3,13 @@ from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from convspec import cli
 
+# Hypothesis also draws the numbers that it finds in whichever of our modules are loaded, so seeded
+# examples would change with the order of the tests.
+providers.is_local_module_file = lambda path: False
 _SEEDED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=100, derandomize=True, **_SEEDED)
 settings.register_profile("thorough", max_examples=10_000, **_SEEDED)

@@ -25,7 +25,7 @@ def add_options(parser: ArgumentParser) -> None:
     arguments.add_provider(parser)
     arguments.add_target(parser)
     arguments.add_number(parser, "--batch", "samples to run at once (default: up to 8)")
-    arguments.add_number(parser, "--threads", "default: all cores")
+    arguments.add_number(parser, "--threads", "default: every core it may use")
     arguments.add_number(parser, "--tile", "run in pieces of at most N along each axis")
     arguments.add_labels(parser)
     arguments.add_ends(parser)

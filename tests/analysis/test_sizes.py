@@ -123,6 +123,8 @@ def test_sizes_of_any_network_equal_a_trial_of_every_size(spec):
 @given(growing.strided_networks(), st.integers(1, 80))
 def test_sizes_do_not_depend_on_the_declared_size_even_if_it_fails(spec, start):
     assume(not any("flatten" in layer or "mul" in layer for layer in spec["layers"]))
+    # As with `mul`, a size of 1 may run by accident, and the rule leaves that out.
+    assume(not any(each.get("broadcast") for layer in spec["layers"] for each in layer.values()))
     axes = convspec.load(spec).sizes().axes
     axis = next(each for each in axes if each.dynamic)
     other = next((size for size in range(start, 200) if size not in axis), start)

@@ -21,7 +21,12 @@ from tests.support import EXAMPLES, ZOO, errors_of, example, network, relative_e
 
 LIGHTER = {
     "vgg16": {"vars": {"widths": [8] * 5}},
-    **{name: {"vars": {"width": 4}} for name in ("unet", "unet_valid", "unet3d")},
+    "unet": {"input": "3xH=32xW=32", "vars": {"width": 4}},
+    "unet_valid": {"input": "1xH=188xW=188", "vars": {"width": 4}},
+    "unet3d": {"input": "1xD=8xH=16xW=16", "vars": {"width": 4}},
+    "detector_backbone": {"input": "3xH=64xW=64", "vars": {"width": 8}},
+    "super_resolution": {"input": "1xH=24xW=24"},
+    "wavenet": {"input": "1xL=256", "vars": {"width": 8, "skip": 8, "cycle": 6}},
     "cbam": {"input": "3x64x64", "vars": {"width": 16}},
     "convnext_v2": {"input": "3x64x64", "vars": {"width": 8}},
     "deeplab_v3_plus": {"input": "3x33x33", "vars": {"width": 16}},
@@ -31,7 +36,9 @@ LIGHTER = {
     **{
         name: {"input": "3x64x64"}
         for name in (
+            "resnet18",
             "resnet50",
+            "mobilenet_v2",
             "densenet121",
             "convnext_tiny",
             "efficientnet_b0",
@@ -43,7 +50,11 @@ LIGHTER = {
 CIFAR = EXAMPLES / "cifar10.yaml"
 
 
-@pytest.mark.parametrize("name", ZOO)
+#: Their weights are many at any size, so only `make conformance` compiles them.
+HEAVY = ("alexnet", "siamese")
+
+
+@pytest.mark.parametrize("name", [each for each in ZOO if each not in HEAVY])
 def test_every_example_compiles_and_verifies(name, tmp_path):
     net = example(name, **LIGHTER.get(name, {}))
     net.compile(tmp_path / "m.onnx", random_weights=True)

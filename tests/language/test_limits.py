@@ -89,7 +89,8 @@ def test_the_refusal_names_the_limit(case, tmp_path):
 
 def test_check_reads_no_other_file_opens_no_connection_and_imports_no_arrays(tmp_path):
     spec = tmp_path / "s.yaml"
-    spec.write_text((EXAMPLES / "resnet18.yaml").read_text() + "weights: hf://a/b\nlabels: l.txt\n")
+    text = (EXAMPLES / "resnet18.yaml").read_text().replace("labels: imagenet", "labels: l.txt")
+    spec.write_text(text + "weights: hf://a/b\n")
     script = """
 import sys
 from convspec.cli import execute

@@ -10,7 +10,7 @@ def configure(parser: ArgumentParser) -> None:
         parser, "time with these weights", "the default: time does not depend on them"
     )
     arguments.add_number(parser, "--batch", "default 1")
-    arguments.add_number(parser, "--threads", "default: all cores")
+    arguments.add_number(parser, "--threads", "default: every core it may use")
     parser.add_argument("--seconds", type=float, default=2, help="how long to measure (default 2)")
     arguments.add_provider(parser)
     arguments.add_target(parser)

@@ -9,7 +9,9 @@ def configure(parser: ArgumentParser) -> None:
     arguments.add_weights(parser)
     arguments.add_target(parser)
     arguments.add_number(parser, "--batch", "fix the batch; a dynamic one is tuned at 1")
-    arguments.add_number(parser, "--threads", "the threads to tune for (default: all cores)")
+    arguments.add_number(
+        parser, "--threads", "the threads to tune for (default: every core it may use)"
+    )
     arguments.add_number(parser, "--opset", "13 to 23 (default 18)")
     parser.add_argument(
         "--precision",
