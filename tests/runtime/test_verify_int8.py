@@ -6,7 +6,7 @@ import pytest
 from onnx import numpy_helper
 
 from convspec.weights.initialise import random_weights
-from tests.support import errors_of, network
+from tests.support import errors_of, example, network
 
 CONV = {"conv": {"channels": 16, "kernel": 3, "activation": "relu"}}
 NET = network([3, "H=12", "W=12"], CONV, CONV, {"conv": {"channels": 4, "kernel": 1}})
@@ -53,3 +53,12 @@ def test_a_pipeline():
         random_weights=True, precision="int8", calibrate=CALIBRATION, tolerance=1, pipeline=True
     )
     assert (result.is_quantised, "those of `run`" in str(result)) == (True, True)
+
+
+def test_a_pipeline_whose_integer_kernels_round_otherwise_than_their_simulation():
+    net = example("resnet18", vars={"classes": 4, "depths": [2, 1, 1, 1]}, input="3x48x48")
+    samples = np.random.default_rng(0).random((9, 3, 48, 48), np.float32)
+    result = net.verify(
+        random_weights=True, precision="int8", calibrate=samples, tolerance=1, pipeline=True
+    )
+    assert "those of `run`" in str(result)

@@ -59,7 +59,7 @@ def verify(
     is_described = any(key.startswith("convspec.") for key in model.metadata)
     described = signature_in(model.engine.session) if is_described else None
     pipeline = Pipeline(model, described) if described and described.pipeline else None
-    network = pipeline.network() if pipeline else model
+    network = pipeline.network if pipeline else model
     wiring, remarks = Wiring.by_shape(graph, network, normalized), []
     if described:
         ends = pipeline.answers_of(wiring) if pipeline else wiring

@@ -2,6 +2,7 @@
 what `run` does with the same image."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -37,8 +38,9 @@ class Pipeline:
         self._fed, self._raw = _passed(self._ends, self._inner), _passed(self._inner, self._ends)
         if len(self._fed) != 1 or len(self._raw) != len(model.outputs):
             raise error("bad-model", "the model says that it is a pipeline, but has been rewritten")
-        self._exposed = model.with_outputs([*self._fed, *self._raw])
+        self._exposed = model.with_outputs(self._fed)
 
+    @cached_property
     def network(self) -> ModelFile:
         proto = onnx.ModelProto()
         proto.CopyFrom(self.model.proto)
@@ -74,12 +76,17 @@ class Pipeline:
         pixels = image.inputs["image"][0]
         (sample,) = samples_of((pixels,), spec)
         (canvas,) = sample.canvases.values()
-        inside, shipped = self._exposed({"image": pixels}), self.model.engine({"image": pixels})
+        fed = self._exposed({"image": pixels})[self._fed[0]]
+        # With the runtime's fusions on, as shipped: without them an int8 network rounds otherwise.
+        raw, shipped = (
+            self.network.engine({self._fed[0]: fed}),
+            self.model.engine({"image": pixels}),
+        )
         level = 1 / 255 if spec.first_input.range == 1 else 1
-        if note := _unlike(inside[self._fed[0]][0], canvas.read(), _LEVELS * level):
+        if note := _unlike(fed[0], canvas.read(), _LEVELS * level):
             raise refuse("the model prepares the image otherwise than the spec", note)
         for ours, theirs in self.answers_of(wiring).outputs.items():
-            expected = spec.outputs[ours].answer(inside[wiring.outputs[ours]][0], sample.frame)
+            expected = spec.outputs[ours].answer(raw[wiring.outputs[ours]][0], sample.frame)
             if note := _wrong_answer(shipped[theirs], self.described.outputs[theirs], expected):
                 raise refuse(f"the model's {quoted(theirs)} is not the spec's answer", note)
 
