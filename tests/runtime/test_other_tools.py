@@ -131,7 +131,13 @@ def test_a_scalar_output(model, convspec_cli):
 
 
 def test_axes_with_no_name_are_unrelated(model):
-    session = model('(float[N,3,"?","?"] x) => (float[N,3,"?","?"] y)', "y = Relu(x)")
+    model("(float[N,3,H,W] x) => (float[N,3,H,W] y)", "y = Relu(x)")
+    proto = onnx.load("m.onnx")
+    for tensor in (*proto.graph.input, *proto.graph.output):
+        for axis in tensor.type.tensor_type.shape.dim[2:]:
+            axis.dim_param = "?"
+    onnx.save(proto, "m.onnx")
+    session = convspec.open_model("m.onnx")
     assert session(np.ones((3, 4, 8))).shape == (3, 4, 8)
 
 
