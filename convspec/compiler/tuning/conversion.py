@@ -6,10 +6,10 @@ from typing import Any
 from convspec.backends.onnx.emitter import Emitter
 from convspec.compiler.tuning.channels_last import conversion as rows
 from convspec.compiler.tuning.channels_last.rows import Rows, in_order
-from convspec.compiler.tuning.form import Layout, Sliced
+from convspec.compiler.tuning.form import Layout
 from convspec.compiler.tuning.polyphase import conversion as phases
 from convspec.compiler.tuning.polyphase.grid import Index, PhaseGrid
-from convspec.compiler.tuning.polyphase.phases import Phases, count_parts
+from convspec.compiler.tuning.polyphase.phases import count_parts
 from convspec.compiler.tuning.work import Work
 
 _PASSES_TO_CHANGE_FAMILY = 4
@@ -20,19 +20,6 @@ def convert(
 ) -> Any:
     if source == target:
         return value
-    if isinstance(source, Sliced):
-        stays = isinstance(target, Sliced) and target.slices == source.slices
-        inner = target.inner if isinstance(target, Sliced) and stays else None
-        slices = [convert(emit, each, shape, source.inner, inner) for each in value]
-        if stays:
-            return slices
-        return convert(emit, emit("Concat", *slices, axis=0), shape, None, target)
-    if isinstance(target, Sliced):
-        x, size = convert(emit, value, shape, source, None), (emit.batch or 0) // target.slices
-        slices = [
-            emit("Slice", x, [at * size], [(at + 1) * size], [0]) for at in range(target.slices)
-        ]
-        return convert(emit, slices, shape, Sliced(None, target.slices), target)
     if isinstance(source, Rows):
         return _from_rows(emit, value, shape, source, target)
     if not isinstance(target, Rows):
@@ -41,9 +28,7 @@ def convert(
     return convert(emit, x, shape, in_order(shape[1:]), target)
 
 
-def _from_rows(
-    emit: Emitter, x: str, shape: tuple[int, ...], source: Rows, target: Rows | Phases
-) -> Any:
+def _from_rows(emit: Emitter, x: str, shape: tuple[int, ...], source: Rows, target: Layout) -> Any:
     sizes = shape[1:]
     if isinstance(target, Rows):
         return rows.reordered(emit, x, shape, source, target)
@@ -61,15 +46,6 @@ def _from_rows(
 def work_to_convert(shape: tuple[int, ...], source: Layout, target: Layout) -> Work:
     if source == target:
         return Work()
-    if isinstance(source, Sliced) and isinstance(target, Sliced):
-        work = work_to_convert(shape, source.inner, target.inner)
-        return work._replace(nodes=work.nodes * source.slices)
-    if isinstance(source, Sliced):
-        there = work_to_convert(shape, source, Sliced(None, source.slices))
-        joining = Work(values=_PASSES_TO_CHANGE_FAMILY * prod(shape))
-        return there.plus(joining).plus(work_to_convert(shape, None, target))
-    if isinstance(target, Sliced):
-        return work_to_convert(shape, target, source)
     values = prod(shape)
     if isinstance(source, Rows):
         if isinstance(target, Rows):

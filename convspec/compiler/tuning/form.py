@@ -9,31 +9,14 @@ from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.lower import lower_node
 from convspec.compiler.tuning.channels_last.rows import Rows
 from convspec.compiler.tuning.polyphase.grid import PhaseGrid
-from convspec.compiler.tuning.polyphase.phases import Split
+from convspec.compiler.tuning.polyphase.phases import Phases
 from convspec.compiler.tuning.work import Work
 from convspec.graph import Node
 from convspec.support.arrays import Weights
 
-
-class Sliced(NamedTuple):
-    """The batch in slices, each in the layout `inner`."""
-
-    inner: "Layout"
-    slices: int
-
-
-#: None is the plain layout: the tensor as the graph has it.
-Layout: TypeAlias = Sliced | Rows | tuple[Split, ...] | None
+Layout: TypeAlias = Rows | Phases
 #: How Winograd on rows multiplies, unless it takes all the tiles as MatMul's first operand.
 Schedule: TypeAlias = Literal["weights first", "grouped", "in strips"] | None
-
-
-def unsliced(layout: Layout) -> Layout:
-    return layout.inner if isinstance(layout, Sliced) else layout
-
-
-def is_on_rows(layout: Layout) -> bool:
-    return isinstance(unsliced(layout), Rows)
 
 
 class Method(NamedTuple):
@@ -47,7 +30,7 @@ class Method(NamedTuple):
 
 
 class NodeToLower(NamedTuple):
-    """Each input is a name on rows, a list in slices, and otherwise a `PhaseGrid`."""
+    """Each input is a name on rows, and otherwise a `PhaseGrid`."""
 
     emit: Emitter
     node: Node

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from convspec.compiler.tuning import slicing
 from convspec.compiler.tuning.channels_last import forms as channels_last
 from convspec.compiler.tuning.channels_last.rows import Rows, in_order
-from convspec.compiler.tuning.form import PORTABLE, Form, Layout, Sliced, unsliced
+from convspec.compiler.tuning.form import PORTABLE, Form, Layout
 from convspec.compiler.tuning.geometry import is_fixed
 from convspec.compiler.tuning.polyphase import convolution, linear, pointwise, resampling
 from convspec.compiler.tuning.polyphase.phases import Split, finest, is_unrolled, is_usable, whole
@@ -16,13 +15,8 @@ def forms(node: Node, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]
     """The portable form is always among them, so an op needs no other."""
     yield PORTABLE
     yield from linear.forms(node)
-    if not _reads_equal_maps(node):
-        return
-    inner = tuple(map(unsliced, layouts))
-    yield from _forms_on_maps(node, inner, batch)
-    if (slices := slicing.count_slices(node, batch)) > 1:
-        for form in (PORTABLE, *_forms_on_maps(node, inner, batch // slices)):
-            yield slicing.sliced(form, slices)
+    if _reads_equal_maps(node):
+        yield from _forms_on_maps(node, layouts, batch)
 
 
 def _reads_equal_maps(node: Node) -> bool:
@@ -34,16 +28,15 @@ def _reads_equal_maps(node: Node) -> bool:
 
 def _forms_on_maps(node: Node, layouts: tuple[Layout, ...], batch: int) -> Iterator[Form]:
     sizes = node.inputs[0].shape[1:]
-    is_convolution = isinstance(node.op, ops.Conv | ops.ConvTranspose)
     orders = [layout for layout in layouts if isinstance(layout, Rows)]
-    if not orders and is_convolution and len(sizes) < 3:
+    if not orders and isinstance(node.op, ops.Conv) and len(sizes) < 3:
         orders = [in_order(sizes)]
     for rows in dict.fromkeys(orders):
         yield from channels_last.forms(node, rows, batch)
     for splits in dict.fromkeys(_phases_to_read(node, layouts)):
         if not is_usable(splits, sizes):
             continue
-        if is_convolution:
+        if isinstance(node.op, ops.Conv | ops.ConvTranspose):
             yield from convolution.forms(node, splits)
         else:
             yield from pointwise.forms(node, splits)
@@ -54,8 +47,7 @@ def _phases_to_read(node: Node, layouts: tuple[Layout, ...]) -> Iterator[tuple[S
     """Those that its operands are in already, and the fewest."""
     sizes = node.inputs[0].shape[1:]
     held = [
-        layout if layout and not isinstance(layout, Rows | Sliced) else whole(sizes)
-        for layout in layouts
+        layout if layout and not isinstance(layout, Rows) else whole(sizes) for layout in layouts
     ]
     if len(held) == 1:
         yield held[0]

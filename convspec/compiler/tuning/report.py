@@ -3,9 +3,9 @@
 import textwrap
 from typing import NamedTuple
 
-from convspec.compiler.tuning.form import PORTABLE, Form, Sliced, is_on_rows, unsliced
+from convspec.compiler.tuning.channels_last.rows import Rows
+from convspec.compiler.tuning.form import PORTABLE, Form
 from convspec.compiler.tuning.geometry import is_fixed
-from convspec.compiler.tuning.polyphase.phases import Split
 from convspec.compiler.tuning.search.planner import Plan
 from convspec.diagnostics.wording import listing
 
@@ -15,16 +15,16 @@ _LEAST_SHARE = 0.05
 
 
 def form_name(form: Form) -> str:
-    (algorithm, tile, schedule), layout = form.method, unsliced(form.reads)
+    algorithm, tile, schedule = form.method
     name = {"portable": "direct", "linear": "1×1 convolution"}.get(algorithm, algorithm)
     if tile:
         name += " " + "×".join(map(str, tile))
-    if is_on_rows(layout):
+    if isinstance(form.reads, Rows):
         name += f" on rows, {schedule}" if schedule else " on rows"
     elif algorithm == "direct":
-        upsamples = any(isinstance(each, Split) and each.copies > 1 for each in layout or ())
+        upsamples = any(each.copies > 1 for each in form.reads or ())
         name = "polyphase with upsampling" if upsamples else "polyphase"
-    return f"{name}, by slices of the batch" if isinstance(form.reads, Sliced) else name
+    return name
 
 
 def choices(plan: Plan) -> dict[str, str]:

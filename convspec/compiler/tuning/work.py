@@ -2,9 +2,6 @@
 
 from typing import NamedTuple
 
-#: A first guess at what a pass over values costs within the cache, against one outside it.
-IN_CACHE = 0.85
-
 
 class Work(NamedTuple):
     """`macs` and the `values` passed over are for one sample. The `nodes` run and the `weights`

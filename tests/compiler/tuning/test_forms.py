@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from convspec.compiler.options import Options
-from convspec.compiler.tuning import slicing
 from convspec.compiler.tuning.channels_last import winograd as rows_winograd
 from convspec.compiler.tuning.lowering import build
 from convspec.compiler.tuning.report import form_name
@@ -14,7 +13,6 @@ from convspec.weights.initialise import random_inputs, random_weights
 from tests.compiler.tuning.support import UP, cheapest, conv, favouring, lowered, planner_for
 from tests.support import network, relative_error
 
-SLICED = ", by slices of the batch"
 FIRES = [
     *(
         (f"Winograd {tile}", [32, 13, 18], [conv()])
@@ -34,14 +32,6 @@ FIRES = [
     *((f"Fourier {tile} on rows", [32, 203], [conv(kernel=9)]) for tile in (8, 16, 24)),
     ("Fourier 9 on rows", [32, 203], [conv(kernel=4, dilation=3)]),
     ("Fourier 128 on rows, grouped", [32, 203], [conv(kernel=65)]),
-    ("direct on rows", [32, 13, 18], [conv(5, stride=2)]),
-    ("direct on rows", [32, 13, 18], [conv(kernel=1, padding=0)]),
-    ("direct on rows", [32, 99], [conv(kernel=2, dilation=16, padding="causal")]),
-    (
-        "direct on rows",
-        [32, 5, 7],
-        [{"conv_transpose": {"channels": 9, "kernel": [2, 3], "stride": [2, 3]}}],
-    ),
     ("copy", [32, 5, 7], [conv(), {"add": "input"}, "leaky_relu"]),
     ("1×1 convolution", [2051], [{"linear": 1030}, "batch_norm"]),
     ("1×1 convolution", [16400], [{"linear": {"features": 530, "bias": False}}]),
@@ -113,21 +103,6 @@ def test_against_pytorch_directly():
         assert relative_error(engine({"input": x[::-1].copy()})["output"], expected) > 0.1
 
 
-def test_a_large_batch_runs_in_slices(monkeypatch):
-    monkeypatch.setattr(slicing, "_CACHE_BYTES", 2**14)
-    names = [f"{each}{SLICED}" for each in ("Winograd 4×1", "pointwise", "pool")]
-    net = network([32, 12, 10], conv(activation="relu"), {"max_pool": 2}, "flatten")
-    assert lowered(net, favouring(*names), batch=4)[1:4] == names
-    assert not any(SLICED in name for name in lowered(net, favouring(*names)))
-
-
-def test_upsampled_phases_survive_the_joining_of_slices(monkeypatch):
-    monkeypatch.setattr(slicing, "_CACHE_BYTES", 0)
-    names = ["Winograd 2×1", f"repeat{SLICED}", "polyphase with upsampling"]
-    net = network([32, 6, 5], conv(), {"upsample": 2}, conv(5))
-    assert lowered(net, favouring(*names), batch=2)[1:] == names
-
-
 def test_a_large_map_runs_in_strips(monkeypatch):
     monkeypatch.setattr(rows_winograd, "_STRIP_BYTES", 0)
     name = "Winograd 4×4 on rows, in strips"
@@ -139,7 +114,6 @@ def test_a_large_map_runs_in_strips(monkeypatch):
     [
         ("Fourier 24 on rows", conv(kernel=9)),
         ("Winograd 4 on rows", conv(dilation=300)),
-        ("direct on rows", conv(stride=2)),
     ],
 )
 def test_the_file_does_not_grow_with_the_input(name, layer):

@@ -2,7 +2,6 @@
 
 import random
 from collections import defaultdict
-from unittest import mock
 
 import pytest
 from hypothesis import assume, given, settings
@@ -11,9 +10,8 @@ from hypothesis import strategies as st
 import convspec
 from convspec.compiler.options import Options
 from convspec.compiler.portable import portable_model
-from convspec.compiler.tuning import slicing
 from convspec.compiler.tuning.channels_last.rows import in_order
-from convspec.compiler.tuning.form import PORTABLE, Sliced
+from convspec.compiler.tuning.form import PORTABLE
 from convspec.compiler.tuning.geometry import tensors_read
 from convspec.compiler.tuning.lowering import build
 from convspec.compiler.tuning.polyphase.phases import Split, whole
@@ -120,12 +118,11 @@ def test_random_plans_on_random_networks(spec, seed, batch, opset):
     def price(workload, form):
         return 2 if form is PORTABLE else prices[workload, form.key] + form.work.nodes / 2000
 
-    with mock.patch.object(slicing, "_CACHE_BYTES", generator.choice([0, 2**14, 2**30])):
-        lowered(net, price, batch=batch, opset=opset)
+    lowered(net, price, batch=batch, opset=opset)
 
 
 def assert_every_offer_matches_pytorch(spec):
-    """The direct plan, and then each form that a node is offered on phases, rows or slices."""
+    """The direct plan, and then each form that a node is offered on phases or rows."""
     reference, options = Reference(spec), Options(batch=2)
     inputs = reference.sample(2)
     expected, feeds = reference(inputs), {name: x.numpy() for name, x in inputs.items()}
@@ -141,7 +138,7 @@ def assert_every_offer_matches_pytorch(spec):
             form.key: form
             for layout in layouts
             for form in planner.forms(slot.workload, (layout,) * len(operands))
-            if form.reads in layouts or form.reads == Sliced(None, 2)
+            if form.reads in layouts
         }
         for form in offered.values():
             plans.append([*planner.direct[:at], (slot, form), *planner.direct[at + 1 :]])
@@ -153,8 +150,7 @@ def assert_every_offer_matches_pytorch(spec):
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
 @pytest.mark.parametrize("kind", SPATIAL)
-def test_every_kind_of_layer_in_every_layout(kind, rank, monkeypatch):
-    monkeypatch.setattr(slicing, "_CACHE_BYTES", 0)
+def test_every_kind_of_layer_in_every_layout(kind, rank):
     grower = growing.Grower(random.Random(f"{kind} {rank}"), rank, sizes=[6, 4, 2][:rank])
     grower.add_input("x", channels=8)
     assert_every_offer_matches_pytorch(grower.finished(grower.add_any("x", [kind])))
@@ -165,5 +161,4 @@ def test_every_kind_of_layer_in_every_layout(kind, rank, monkeypatch):
 def test_every_kind_of_join_in_every_layout(spec):
     reference = Reference(spec)
     assume(reference.is_stable(reference.sample(2)))
-    with mock.patch.object(slicing, "_CACHE_BYTES", 0):
-        assert_every_offer_matches_pytorch(spec)
+    assert_every_offer_matches_pytorch(spec)

@@ -1,4 +1,4 @@
 """Forms that hold a tensor channels-last, as rows, and work by Gather and MatMul.
 
-They take a few large steps where `phases` takes many small ones, which pays with many channels.
+They take a few large steps where `polyphase` takes many small ones, which pays with many channels.
 """

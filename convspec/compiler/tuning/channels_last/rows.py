@@ -79,18 +79,6 @@ class Rows(NamedTuple):
     def length(self) -> int:
         return self.block * self.blocks
 
-    def spread(self, factors: Sequence[int]) -> "Rows":
-        """Each row becomes a small patch of positions."""
-        patch = prod(factors)
-        axes = tuple(
-            (
-                *(Digit(radix, step * patch) for radix, step in digits),
-                Digit(factors[axis], prod(factors[axis + 1 :])),
-            )
-            for axis, digits in enumerate(self.axes)
-        )
-        return Rows(axes, self.block * patch, self.blocks)
-
     def locate(self, emit: Emitter, sizes: Sequence[int], wanted: Sequence[Levels]) -> str:
         """The rows at these positions, with a dimension for each level. Out of range is zero."""
         rank, zero, parts = len(sizes), np.int32(self.length - 1), []
@@ -104,12 +92,6 @@ class Rows(NamedTuple):
         return emit.reshape(
             index, *(prod(each.length for each in level) for level in zip(*wanted, strict=True))
         )
-
-    def windows(self, emit: Emitter, x: str, sizes: Sequence[int], taps: Sequence[Levels]) -> str:
-        """[batch, blocks, block, taps, channels], from levels of block, place and tap."""
-        index = self.locate(emit, sizes, taps)
-        index = emit("Pad", index, [0, 0, 0, 0, 1, 0], np.int32(self.length - 1))
-        return emit("Gather", x, index, axis=1)
 
     def biased(self, emit: Emitter, x: str, channels: int, bias: str | None) -> str:
         """Reshapes values that are in this order to rows, and adds the bias to all but the rows

@@ -22,7 +22,7 @@ from convspec.compiler.tuning.form import Form, Method, NodeToLower, Schedule
 from convspec.compiler.tuning.geometry import convolution_of
 from convspec.compiler.tuning.mixed_filters import MixedFilters
 from convspec.compiler.tuning.transforms import Transforms, Winograd, fourier
-from convspec.compiler.tuning.work import IN_CACHE, Work
+from convspec.compiler.tuning.work import Work
 from convspec.graph import Node, ops
 
 _TILES: dict[int, list[tuple[int, ...]]] = {
@@ -34,6 +34,8 @@ _LONG_KERNELS, _OVERLAPS = range(4, 66), (1, 2, 3)
 #: MatMul works on this many columns at a time.
 _COLUMNS = 16
 _STRIP_BYTES = 2**22
+#: A first guess at what a pass over values costs within the cache, against one outside it.
+_IN_CACHE = 0.85
 
 
 def forms(node: Node, op: ops.Conv, reads: Rows, batch: int) -> Iterator[Form]:
@@ -84,7 +86,7 @@ def _schedules(
     strip_bytes = max(_STRIP_BYTES, 4 * int(work.weights))
     strips = min(4 * batch * tiles * points * max(channels, filters) // strip_bytes, tiles)
     if strips > 2:
-        values = work.values * IN_CACHE + node.size
+        values = work.values * _IN_CACHE + node.size
         total = Work(work.macs, values, work.nodes * strips, 3 * work.weights * strips)
         yield "in strips", tiles_first, strips, total
 

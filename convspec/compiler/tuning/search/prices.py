@@ -10,8 +10,9 @@ import numpy as np
 
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.model import assemble, tensor_info
+from convspec.compiler.tuning.channels_last.rows import Rows
 from convspec.compiler.tuning.conversion import work_to_convert
-from convspec.compiler.tuning.form import PORTABLE, Form, Layout, Sliced, is_on_rows
+from convspec.compiler.tuning.form import PORTABLE, Form, Layout
 from convspec.compiler.tuning.lowering import Activity, Computing, Converting
 from convspec.compiler.tuning.search.planner import Plan
 from convspec.compiler.tuning.work import Work
@@ -94,12 +95,12 @@ class PriceList:
         return seconds + self.byte_tax * _BYTES_PER_NODE * work.nodes
 
     def _estimate(self, work: Work, *layouts: Layout) -> float:
-        return float(sum(map(mul, work, self._rates[any(map(is_on_rows, layouts))])))
+        return float(sum(map(mul, work, self._rates[_on_rows(*layouts)])))
 
     def _fitted(self, on_rows: bool) -> Work:
         """Least squares on one family's convolutions. An error counts against the square root of
         the time, so that neither the longest nor the shortest decides."""
-        own = [activity for activity in self._convolutions if is_on_rows(activity.reads) == on_rows]
+        own = [activity for activity in self._convolutions if _on_rows(activity.reads) == on_rows]
         if not own:
             return self._guesses
         times = np.array([self._measured[activity] for activity in own])
@@ -110,10 +111,14 @@ class PriceList:
         return Work(*(np.maximum(factors, _LEAST_FACTOR) * self._guesses).tolist())
 
 
+def _on_rows(*layouts: Layout) -> bool:
+    return any(isinstance(each, Rows) for each in layouts)
+
+
 def _groups_of(activity: Computing) -> tuple[Hashable, Hashable]:
     """Its workload by the same method from any phases or rows, and in its whole family."""
-    family = activity.workload, is_on_rows(activity.reads)
-    return (family, activity.method, isinstance(activity.reads, Sliced)), family
+    family = activity.workload, _on_rows(activity.reads)
+    return (family, activity.method), family
 
 
 def _medians(samples: Iterable[tuple[_Key, float]]) -> dict[_Key, float]:
