@@ -8,7 +8,7 @@ from convspec.diagnostics.wording import choices, did_you_mean, quoted
 from convspec.language import fields, yaml_reader
 from convspec.language.checkpoint import CheckpointOptions
 from convspec.language.expressions import UNKNOWN, Evaluator, UnknownError
-from convspec.language.models import Budget, Expect, Header, Input, input_shape
+from convspec.language.models import Budget, Expect, Header, InputOptions, input_shape
 from convspec.language.options import Entries, Entry, OptionsModel, collect
 from convspec.language.stated import Stated
 from convspec.language.tree import Mapping, Scalar, Tree, is_null
@@ -41,7 +41,7 @@ class Overrides(NamedTuple):
 class Declared(NamedTuple):
     """An input as written. `options` is None if it has a mistake."""
 
-    options: Input | None
+    options: InputOptions | None
     entries: Entries
     span: Span
 
@@ -143,11 +143,11 @@ class Document:
     def _read_input(self, key: Scalar, tree: Tree) -> Declared:
         entries, complete = {"shape": Entry(key, tree)}, True
         if isinstance(tree, Mapping):
-            entries, complete = collect(tree, Input.readers(), "an input", self.problems)
+            entries, complete = collect(tree, InputOptions.readers(), "an input", self.problems)
         if key.text != "input":
             check_name(key, self.problems)
         span = entries["shape"].span if "shape" in entries else key.span
-        return Declared(self._validate(Input, entries, key, complete), entries, span)
+        return Declared(self._validate(InputOptions, entries, key, complete), entries, span)
 
     def _override_input(self, inputs: dict[str, Declared], name: str, shape: Any) -> None:
         if name not in inputs and len(inputs) == 1:

@@ -11,7 +11,7 @@ from convspec.language import fields
 from convspec.language.fields import BadValueError, Reads
 from convspec.language.media import AUDIO, IMAGE, AudioOptions, ImageOptions
 from convspec.language.options import OptionsModel
-from convspec.language.tasks import LABELS, LABELS_HELP, OUTPUTS, TASK, Output, TaskOptions
+from convspec.language.tasks import LABELS, LABELS_HELP, OUTPUTS, TASK, OutputOptions, TaskOptions
 
 FORMAT_VERSION = 1
 _BATCH_HELP = "leave the batch axis out, as in `[3, 224, 224]`: it is always there, and dynamic"
@@ -88,7 +88,7 @@ Otherwise = Literal["pass", "omit"]
 DType = Literal["float32", "int64"]
 
 
-class Input(OptionsModel):
+class InputOptions(OptionsModel):
     """A tensor that the network is given."""
 
     shape: Annotated[tuple[InputAxis, ...], Reads(input_shape, _SHAPE)] = Field(
@@ -129,7 +129,7 @@ class Header(OptionsModel):
     )
     name: Annotated[str | None, _TEXT] = Field(None, description="Defaults to the file's stem.")
     description: Annotated[str | None, _TEXT] = Field(None, description="What the network is.")
-    outputs: Annotated[tuple[tuple[str, Output], ...] | None, OUTPUTS] = Field(
+    outputs: Annotated[tuple[tuple[str, OutputOptions], ...] | None, OUTPUTS] = Field(
         None,
         description=(
             "The layers that are the model's outputs, or a mapping from each output's name to its "
@@ -170,7 +170,7 @@ class Ending(OptionsModel):
     )
 
 
-class Placement(OptionsModel):
+class CommonOptions(OptionsModel):
     """The options that every layer takes."""
 
     name: Annotated[str | None, fields.NAME] = Field(

@@ -9,7 +9,7 @@ from convspec.language.checkpoint import CheckpointOptions
 from convspec.language.fields import Schema
 from convspec.language.kinds import KINDS
 from convspec.language.kinds.base import Layer
-from convspec.language.models import Budget, Expect, Header, Input, Placement
+from convspec.language.models import Budget, CommonOptions, Expect, Header, InputOptions
 from convspec.language.nested import mapping_schema
 from convspec.language.options import OptionsModel
 
@@ -19,7 +19,7 @@ _INPUT: Schema = {"$ref": "#/$defs/input"}
 
 
 def schema() -> dict[str, Any]:
-    placement = _properties(Placement)
+    placement = _properties(CommonOptions)
     common = {key: {"$ref": f"#/$defs/{key}-option"} for key in placement}
     classes = {layer.__name__: _layer(layer, common) for layer in KINDS.values()}
     kinds = {kind: {"$ref": f"#/$defs/{layer.__name__}"} for kind, layer in KINDS.items()}
@@ -75,7 +75,7 @@ def schema() -> dict[str, Any]:
     }
     definitions = {
         "layers": {"type": "array", "items": item},
-        "input": {"anyOf": [_model(Input), _properties(Input)["shape"]]},
+        "input": {"anyOf": [_model(InputOptions), _properties(InputOptions)["shape"]]},
         **{f"{key}-option": value for key, value in placement.items()},
         **classes,
     }

@@ -178,7 +178,7 @@ LABELS = Reads(_labels, fields.one_or_list(fields.TEXT), as_written=True)
 LABELS_HELP = "The class names: a text or JSON file relative to the spec, a list, or `imagenet`."
 
 
-class Output(OptionsModel):
+class OutputOptions(OptionsModel):
     """One of the model's outputs."""
 
     source: Annotated[str | None, fields.PATH] = Field(
@@ -188,9 +188,9 @@ class Output(OptionsModel):
     labels: Annotated[str | tuple[str, ...] | None, LABELS] = Field(None, description=LABELS_HELP)
 
 
-def _outputs(value: Any) -> tuple[tuple[str, Output], ...]:
+def _outputs(value: Any) -> tuple[tuple[str, OutputOptions], ...]:
     if not isinstance(value, dict):
-        return tuple((path, Output.model_construct()) for path in fields.PATHS.read(value))
+        return tuple((path, OutputOptions.model_construct()) for path in fields.PATHS.read(value))
     if not value:
         raise BadValueError("is an empty mapping")
     outputs = []
@@ -199,12 +199,12 @@ def _outputs(value: Any) -> tuple[tuple[str, Output], ...]:
             if not name or not name.isprintable():
                 raise BadValueError("cannot name an output", "use printable characters")
             written = each if isinstance(each, dict) else {"from": each or name}
-            outputs.append((name, read_mapping(Output, written)))
+            outputs.append((name, read_mapping(OutputOptions, written)))
     return tuple(outputs)
 
 
 _BY_NAME = {
     "type": "object",
-    "additionalProperties": {"anyOf": [fields.LAYER, mapping_schema(Output)]},
+    "additionalProperties": {"anyOf": [fields.LAYER, mapping_schema(OutputOptions)]},
 }
 OUTPUTS = Reads(_outputs, {"anyOf": [*fields.PATHS.schema["anyOf"], _BY_NAME]}, as_written=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from convspec.language import fields
 from convspec.language.expansion.blocks import Block
 from convspec.language.fields import Schema
-from convspec.language.models import Ending, Placement
+from convspec.language.models import CommonOptions, Ending
 from convspec.language.nested import mapping_schema
 from convspec.language.schema import schema
 from convspec.language.tree import Scalar, Tree, fold
@@ -95,7 +95,7 @@ def _forms(given: Schema) -> Iterator[Schema]:
 
 def _block_schema(block: Block) -> Schema:
     args = {name: {"description": _about_arg(default)} for name, default in block.args.items()}
-    common = {key: {"$ref": f"#/$defs/{key}-option"} for key in Placement.readers()}
+    common = {key: {"$ref": f"#/$defs/{key}-option"} for key in CommonOptions.readers()}
     ending = mapping_schema(Ending)["properties"] if block.is_spec else {}
     about = "An included spec" if block.is_spec else "A block"
     if args:

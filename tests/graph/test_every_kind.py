@@ -1,5 +1,6 @@
 """Every layer kind goes through every stage, and what its ops say of themselves is true."""
 
+import pkgutil
 from dataclasses import FrozenInstanceError, replace
 from typing import get_args
 
@@ -12,7 +13,8 @@ from convspec.backends.numpy import Interpreter
 from convspec.graph import ops
 from convspec.graph.ops.base import BaseOp, UnaryOp
 from convspec.graph.space import POINTWISE
-from convspec.language.kinds import KINDS
+from convspec.language import kinds
+from convspec.language.kinds import KINDS, kinds_in
 from convspec.language.kinds.joining import Join
 from convspec.weights.initialise import random_inputs, random_weights
 from tests.backends.torch_support import assert_faithful
@@ -44,6 +46,13 @@ def test_a_kind_goes_through_every_stage(kind, tmp_path):
     assert net.draw().startswith("<svg")
     if kind in (*ops.OPERATIONS, "concat"):
         assert net.summary().layers[-1].receptive_field == (7, 7)
+
+
+def test_every_class_is_listed_under_its_kinds():
+    modules = [each.name for each in pkgutil.iter_modules(kinds.__path__)]
+    assert {kind: layer for each in modules for kind, layer in kinds_in(each).items()} == dict(
+        KINDS
+    )
 
 
 def test_every_op_comes_from_some_kind(tmp_path):

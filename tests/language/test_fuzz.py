@@ -11,7 +11,7 @@ from convspec.diagnostics import Source
 from convspec.language.document import Overrides
 from convspec.language.expressions import Evaluator, TensorInfo
 from convspec.language.kinds import KINDS
-from convspec.language.models import Header, Placement
+from convspec.language.models import CommonOptions, Header
 from convspec.network import Network
 from tests.support import EXAMPLES
 
@@ -27,7 +27,7 @@ SMALL = [
     "detector_backbone",
 ]
 SEEDS = [re.findall(r"\w+|\W", (EXAMPLES / f"{name}.yaml").read_text("utf-8")) for name in SMALL]
-KEYS = sorted({key for model in (*KINDS.values(), Placement) for key in model.readers()})
+KEYS = sorted({key for model in (*KINDS.values(), CommonOptions) for key in model.readers()})
 WORDS = [
     *KINDS,
     *KEYS,
@@ -74,7 +74,7 @@ MORE = settings(max_examples=settings().max_examples * 4)
 @st.composite
 def layers(draw):
     kind = draw(st.sampled_from([*KINDS, "b"]))
-    keys = [*(KINDS[kind].readers() if kind in KINDS else ["x"])] * 3 + [*Placement.readers()]
+    keys = [*(KINDS[kind].readers() if kind in KINDS else ["x"])] * 3 + [*CommonOptions.readers()]
     options = st.dictionaries(
         st.sampled_from(keys), st.integers(1, 4) | st.just("a") | VALUES, max_size=4
     )

@@ -3,7 +3,7 @@
 import pytest
 
 from convspec.language.kinds import KINDS
-from convspec.language.models import Placement
+from convspec.language.models import CommonOptions
 
 SPEC = """\
 vars: {width: 8, depth: 2}
@@ -50,7 +50,7 @@ def test_the_options_of_every_kind(editor):
     file = editor.open(spec())
     for kind, layer in KINDS.items():
         offered = file.change(f"input: [1, 4]\nlayers:\n  - {kind}: {{‸}}\n").completions()
-        assert set(offered) == {*layer.readers(), *Placement.readers()}, kind
+        assert set(offered) == {*layer.readers(), *CommonOptions.readers()}, kind
         assert all(each.documentation.value for each in offered.values()), kind
 
 

@@ -12,7 +12,7 @@ from convspec.graph.space import POINTWISE, Along, Space
 DType: TypeAlias = Literal["float32", "int64"]
 #: What an op takes from its inputs: it has none; only the size of its one input; the values of
 #: its one input; those, and the size of a second if there is one; or the values of all.
-Reads: TypeAlias = Literal["nothing", "size", "one", "one_and_size", "all"]
+InputUse: TypeAlias = Literal["nothing", "size", "one", "one_and_size", "all"]
 Family: TypeAlias = Literal[
     "input", "convolution", "upsampling", "pooling", "dense", "join", "activation",
     "normalization", "shaping",
@@ -45,7 +45,7 @@ class BaseOp(metaclass=_Abstract):
 
     @property
     @abstractmethod
-    def reads(self) -> Reads: ...
+    def reads(self) -> InputUse: ...
 
     @property
     @abstractmethod

@@ -21,11 +21,11 @@ from convspec.language.expansion.endings import Endings, never_reached
 from convspec.language.expansion.items import Item
 from convspec.language.expansion.names import Binding, Frame
 from convspec.language.expansion.nesting import too_many_layers
-from convspec.language.models import Ending, Placement
+from convspec.language.models import CommonOptions, Ending
 from convspec.language.tree import to_data
 from convspec.support import limits
 
-_DEFAULT_PLACEMENT = Placement.model_construct()
+_DEFAULT_PLACEMENT = CommonOptions.model_construct()
 #: After a mistake, further copies would only repeat it.
 _MOST_UNKNOWN_COPIES = 20
 #: The options of a repeat as a whole, which are not read again for each copy.
@@ -56,7 +56,7 @@ class Expander:
         if "name" in item.uses_index:
             del once["name"]
         placement = self.attempt(
-            scope, Placement.read, once, self.context.evaluator, variables, item.key
+            scope, CommonOptions.read, once, self.context.evaluator, variables, item.key
         )
         if placement is None:
             frame.certain, frame.previous = False, None
@@ -81,7 +81,7 @@ class Expander:
                 frame.bind(scope.name, Binding(None, None, None))
 
     def _expand_copies(
-        self, item: Item, frame: Frame, whole: Placement, group: Frame | None
+        self, item: Item, frame: Frame, whole: CommonOptions, group: Frame | None
     ) -> Binding:
         copies, before_all, last = whole.repeat or 0, frame.previous, frame.previous
         # The smallest copy so far shows early whether the rest can fit in the limit.
@@ -158,9 +158,9 @@ class Expander:
             self.endings.placed(scope)
         return binding
 
-    def _placement(self, item: Item, variables: Variables) -> Placement:
+    def _placement(self, item: Item, variables: Variables) -> CommonOptions:
         entries = {key: entry for key, entry in item.placement.items() if key not in _ONCE}
-        return self.context.validate(Placement, entries, item, variables, True)
+        return self.context.validate(CommonOptions, entries, item, variables, True)
 
     def _bind(self, frame: Frame, scope: Scope, binding: Binding) -> None:
         """Layers may have one name as long as `when` leaves all but one out."""

@@ -6,7 +6,7 @@ from convspec.diagnostics import error
 from convspec.graph import Node, Scope, ops
 from convspec.graph.builder import Builder
 from convspec.language.kinds.base import need_per_channel
-from convspec.language.models import Input, InputAxis
+from convspec.language.models import InputAxis, InputOptions
 
 
 class InputBuilder:
@@ -16,7 +16,7 @@ class InputBuilder:
         self.builder = builder
         self.axes: dict[str, Axis] = {}
 
-    def add(self, scope: Scope, options: Input) -> Node:
+    def add(self, scope: Scope, options: InputOptions) -> Node:
         """Adds the input, and returns the tensor that layers read, which is normalised."""
         tokens = options.dtype == "int64"
         spatial = options.shape if tokens else options.shape[1:]

@@ -19,7 +19,7 @@ from convspec.language.foreign import foreign_kind_help
 from convspec.language.kinds import KINDS
 from convspec.language.kinds.base import Layer
 from convspec.language.kinds.joining import Join
-from convspec.language.models import Ending, Placement
+from convspec.language.models import CommonOptions, Ending
 from convspec.language.options import Entries, Entry, collect, missing_option
 from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold, is_null
 from convspec.language.values import mentions
@@ -205,7 +205,7 @@ class ItemReader:
         if isinstance(value, Mapping):
             shadowed = set(map(fold, own)) if item.block else ()
             ending = Ending.readers() if item.block and item.block.is_spec else {}
-            common = [key for key in (*ending, *Placement.readers()) if key not in shadowed]
+            common = [key for key in (*ending, *CommonOptions.readers()) if key not in shadowed]
             entries, complete = collect(value, [*own, *common], quoted(item.key.text), problems)
             item.complete &= complete
         elif value and not is_null(value):

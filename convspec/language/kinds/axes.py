@@ -7,7 +7,7 @@ from pydantic import Field
 from convspec.graph import Node, ops
 from convspec.graph.rules import need_spatial
 from convspec.language import fields
-from convspec.language.kinds.base import Axis, Layer, Site
+from convspec.language.kinds.base import AxisNumber, Layer, Site
 
 _WORDS = ("channels", "space")
 
@@ -106,7 +106,7 @@ class Slice(Layer):
         description="`[start, stop]`, from 0 and without `stop`. As in Python, a negative number "
         "counts from the end, and `null` is the end."
     )
-    axis: Axis = 0
+    axis: AxisNumber = 0
 
     def expand(self, site: Site) -> Node:
         return site.apply(ops.Slice(*self.channels, self.axis))

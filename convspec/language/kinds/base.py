@@ -33,7 +33,9 @@ Bias = Annotated[fields.Flag, Field(description="Whether to add a learned bias."
 Like = Annotated[
     str | None, fields.PATH, Field(description="Take the spatial size from that tensor.")
 ]
-Axis = Annotated[int, fields.INDEX, Field(description="Which axis; 0 is the channels.")]
+AxisNumber = Annotated[int, fields.INDEX, Field(description="Which axis; 0 is the channels.")]
+#: A shape for the examples of layers that keep theirs.
+KEPT = "[8, 4, 4]"
 _SCHEMES = ("kaiming", "xavier", "normal")
 
 

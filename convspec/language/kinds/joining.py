@@ -6,9 +6,7 @@ from pydantic import Field
 
 from convspec.graph import Node, ops
 from convspec.language import fields
-from convspec.language.kinds.base import Axis, Layer, Site
-
-_SAME = "[8, 4, 4]"
+from convspec.language.kinds.base import KEPT, AxisNumber, Layer, Site
 
 
 class Join(Layer):
@@ -26,7 +24,7 @@ class Elementwise(Join):
     """Combines tensors value by value, from left to right. Their shapes must be equal, unless they
     `broadcast`. No join takes `from`."""
 
-    examples = dict.fromkeys(ops.OPERATIONS, (_SAME, "[input, previous]", _SAME))
+    examples = dict.fromkeys(ops.OPERATIONS, (KEPT, "[input, previous]", KEPT))
 
     broadcast: Annotated[bool | None, fields.FLAG] = Field(
         None, description="Whether to stretch axes of size 1: false, but true for `mul`."
@@ -41,9 +39,9 @@ class Elementwise(Join):
 class Concat(Join):
     """Joins tensors end to end along one axis. Their other axes must be equal."""
 
-    examples = {"concat": (_SAME, "[input, previous]", "[16, 4, 4]")}
+    examples = {"concat": (KEPT, "[input, previous]", "[16, 4, 4]")}
 
-    axis: Axis = 0
+    axis: AxisNumber = 0
 
     def expand(self, site: Site) -> Node:
         return site.apply(ops.Concat(self.axis))
@@ -53,13 +51,13 @@ class MatMul(Join):
     """The matrix product of two tensors, over their last two axes. Any axes before those must be
     equal, or 1."""
 
-    examples = {"matmul": (_SAME, "[input, previous]", _SAME)}
+    examples = {"matmul": (KEPT, "[input, previous]", KEPT)}
 
     def expand(self, site: Site) -> Node:
         return site.apply(ops.MatMul())
 
 
-class Sequence(Layer):
+class LayerSequence(Layer):
     """A nested list of layers, with names of its own. It also sees the lists around it."""
 
     main = "layers"
