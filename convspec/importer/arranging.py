@@ -13,9 +13,9 @@ import numpy as np
 from convspec.arithmetic.window import one_or_each
 from convspec.backends.numpy import shaping
 from convspec.graph import ops
+from convspec.importer.axis_layout import MOST_AXES, ArrayShape, AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View, amounts
-from convspec.importer.layout import MOST_AXES, Layout, Shape
 from convspec.support.arrays import Array
 
 _MOST_COPIES = 16
@@ -27,7 +27,7 @@ class Move(NamedTuple):
 
     kind: str
     options: dict[str, Any]
-    apply: Callable[[Array, Shape], Array]
+    apply: Callable[[Array, ArrayShape], Array]
     like: DraftLayer | None = None
     operands: int = 1
 
@@ -39,13 +39,13 @@ def same(left: Sequence[Array], right: Sequence[Array]) -> bool:
     )
 
 
-def is_plain(draft: Draft, view: View, layout: Layout) -> bool:
+def is_plain(draft: Draft, view: View, layout: AxisLayout) -> bool:
     """Whether the view, in this layout, is its layer as it stands."""
     fits = [layout.shape(shape) for shape in view.shapes] == view.layer.shapes
     return fits and same([*map(layout.arrange, view.places)], draft.places(view.layer.shapes))
 
 
-def find(draft: Draft, view: View, layout: Layout) -> DraftLayer | None:
+def find(draft: Draft, view: View, layout: AxisLayout) -> DraftLayer | None:
     """The layer that holds the view in this layout, after any that are needed to reorder it."""
     if layout not in view.arranged:
         if is_plain(draft, view, layout):
@@ -57,7 +57,7 @@ def find(draft: Draft, view: View, layout: Layout) -> DraftLayer | None:
     return view.arranged[layout]
 
 
-def need(draft: Draft, view: View, layout: Layout) -> DraftLayer:
+def need(draft: Draft, view: View, layout: AxisLayout) -> DraftLayer:
     layer = find(draft, view, layout)
     if layer is None and view.operator in draft.unresolved:
         raise draft.unresolved[view.operator]
@@ -68,19 +68,19 @@ def need(draft: Draft, view: View, layout: Layout) -> DraftLayer:
 
 
 def channels_first(draft: Draft, view: View) -> DraftLayer:
-    return need(draft, view, Layout.first(view.ndim))
+    return need(draft, view, AxisLayout.first(view.ndim))
 
 
 def channels_last(draft: Draft, view: View) -> DraftLayer:
-    return need(draft, view, Layout.last(view.ndim))
+    return need(draft, view, AxisLayout.last(view.ndim))
 
 
-def rearranged(draft: Draft, view: View) -> tuple[DraftLayer, Layout] | None:
+def rearranged(draft: Draft, view: View) -> tuple[DraftLayer, AxisLayout] | None:
     """The one layer that a view amounts to, if it slices, shuffles, crops, pads or enlarges."""
     layer = view.layer
     if view.ndim != layer.rank + 2 or not all(each.size for each in view.places):
         return None
-    layouts = dict.fromkeys([Layout.first(view.ndim), Layout.last(view.ndim)])
+    layouts = dict.fromkeys([AxisLayout.first(view.ndim), AxisLayout.last(view.ndim)])
     for layout in layouts:
         if is_plain(draft, view, layout):
             return layer, layout
@@ -92,7 +92,9 @@ def rearranged(draft: Draft, view: View) -> tuple[DraftLayer, Layout] | None:
     return None
 
 
-def sizing(draft: Draft, layer: DraftLayer, sizes: tuple[Shape, ...]) -> Iterator[dict[str, Any]]:
+def sizing(
+    draft: Draft, layer: DraftLayer, sizes: tuple[ArrayShape, ...]
+) -> Iterator[dict[str, Any]]:
     """The ways to ask for these spatial sizes, best first."""
     scales = [wanted // size for size, wanted in zip(layer.sizes[0], sizes[0], strict=True)]
     if sizes == tuple(tuple(np.multiply(each, scales)) for each in layer.sizes):
@@ -200,7 +202,7 @@ def _orders(ndim: int) -> list[list[int]]:
     return [[0, *order] for order in permutations(range(1, ndim))][1:]
 
 
-def _permuted(shapes: Sequence[Shape], order: Sequence[int]) -> list[Shape]:
+def _permuted(shapes: Sequence[ArrayShape], order: Sequence[int]) -> list[ArrayShape]:
     return [tuple(shape[axis] for axis in order) for shape in shapes]
 
 
@@ -209,7 +211,7 @@ def _permute(order: Sequence[int]) -> Move:
     return Move("permute", options, lambda x, _: x.transpose(order))
 
 
-def _reshape(draft: Draft, shapes: Sequence[Shape], goals: Sequence[Shape]) -> list[Move]:
+def _reshape(draft: Draft, shapes: Sequence[ArrayShape], goals: Sequence[ArrayShape]) -> list[Move]:
     """No move, or one."""
     if [*shapes] == [*goals]:
         return []
@@ -260,7 +262,7 @@ def _rearrangements(draft: Draft, layer: DraftLayer, wanted: list[Array]) -> Ite
 
 
 def _resizings(
-    draft: Draft, layer: DraftLayer, first: Array, sizes: tuple[Shape, ...]
+    draft: Draft, layer: DraftLayer, first: Array, sizes: tuple[ArrayShape, ...]
 ) -> Iterator[Move]:
     nearest = ops.Resize(None, None, "nearest", False)
     growths = [wanted - size for size, wanted in zip(layer.sizes[0], sizes[0], strict=True)]

@@ -1,11 +1,11 @@
-"""The args of a block: the options that differ between its uses."""
+"""The args of a block: the options that differ between its calls."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from convspec.importer.outline import Entry
+from convspec.importer.outline import DraftEntry
 
 #: The options that count channels, or may. Those that grow in step are multiples of one arg.
 _WIDTHS = ("channels", "features", "shape")
@@ -25,15 +25,15 @@ class Multiple:
         return f"${self.arg}{times}{over}"
 
 
-class User(NamedTuple):
+class ArgUse(NamedTuple):
     """An option, or with `place` one number in its list, that is `factor` times an arg."""
 
-    entry: Entry
+    entry: DraftEntry
     key: str
     place: int | None = None
     factor: Fraction = Fraction(1)
 
-    def read(self, arg: str) -> None:
+    def refer_to(self, arg: str) -> None:
         value: Any = Multiple(arg, self.factor)
         if self.place is not None:
             written = self.entry.options[self.key]
@@ -41,19 +41,19 @@ class User(NamedTuple):
         self.entry.options[self.key] = value
 
 
-class Argument(NamedTuple):
-    """`values` has one for each use of the block."""
+class BlockArg(NamedTuple):
+    """`values` has one for each call of the block."""
 
     key: str
     values: list[Any]
-    users: list[User]
+    uses: list[ArgUse]
 
 
-def arguments_of(copies: list[Entry]) -> list[Argument]:
+def args_of(copies: list[DraftEntry]) -> list[BlockArg]:
     """Options that always differ alike are one arg."""
-    found: list[Argument] = []
-    for user, values in _differences(copies):
-        key = "channels" if user.key in _WIDTHS else user.key
+    found: list[BlockArg] = []
+    for use, values in _differences(copies):
+        key = "channels" if use.key in _WIDTHS else use.key
         for index, other in enumerate(found):
             if other.key != key:
                 continue
@@ -62,33 +62,33 @@ def arguments_of(copies: list[Entry]) -> list[Argument]:
                 ratio = ratio or _ratio(values, other.values)
             if ratio and ratio < 1:
                 # The arg is the narrowest of them, so that the others are whole multiples.
-                users = [each._replace(factor=each.factor / ratio) for each in other.users]
-                found[index] = Argument(key, values, [user, *users])
+                uses = [each._replace(factor=each.factor / ratio) for each in other.uses]
+                found[index] = BlockArg(key, values, [use, *uses])
             elif ratio:
-                other.users.append(user._replace(factor=ratio))
+                other.uses.append(use._replace(factor=ratio))
             if ratio:
                 break
         else:
-            found.append(Argument(key, values, [user]))
+            found.append(BlockArg(key, values, [use]))
     return found
 
 
-def _differences(copies: list[Entry]) -> Iterator[tuple[User, list[Any]]]:
+def _differences(copies: list[DraftEntry]) -> Iterator[tuple[ArgUse, list[Any]]]:
     """A value that reads an outer block's arg must be passed in too."""
     for first, *others in zip(*([*each.walk()][1:] for each in copies), strict=True):
         for key, value in first.options.items():
             values = [value, *(other.options[key] for other in others)]
-            columns = [(User(first, key), values)]
+            columns = [(ArgUse(first, key), values)]
             if key in _WIDTHS and all(isinstance(x, list) and len(x) == len(value) for x in values):
                 by_index = enumerate(zip(*values, strict=True))
-                columns = [(User(first, key, index), [*each]) for index, each in by_index]
-            for user, column in columns:
+                columns = [(ArgUse(first, key, index), [*each]) for index, each in by_index]
+            for use, column in columns:
                 if isinstance(column[0], Multiple) or any(x != column[0] for x in column):
-                    yield user, column
+                    yield use, column
 
 
 def _ratio(values: list[Any], others: list[Any]) -> Fraction | None:
-    """The simple ratio that the two have at every use, if any."""
+    """The simple ratio that the two have at every call, if any."""
     ratios = set()
     for one, other in zip(values, others, strict=True):
         if isinstance(one, Multiple) and isinstance(other, Multiple) and one.arg == other.arg:

@@ -6,9 +6,9 @@ from collections.abc import Hashable, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from convspec.importer.block_args import Argument, arguments_of
+from convspec.importer.block_args import BlockArg, args_of
 from convspec.importer.module_paths import ModulePath, identifier
-from convspec.importer.outline import Entry
+from convspec.importer.outline import DraftEntry
 from convspec.language.tree import fold
 from convspec.support.unique_names import UniqueNames
 
@@ -22,13 +22,13 @@ class DraftBlock(NamedTuple):
     """`args` maps each arg to its default, or to None if it is required."""
 
     args: dict[str, Any]
-    entries: list[Entry]
+    entries: list[DraftEntry]
 
 
-def extract_blocks(root: Entry, classes: Mapping[ModulePath, str]) -> dict[str, DraftBlock]:
+def extract_blocks(root: DraftEntry, classes: Mapping[ModulePath, str]) -> dict[str, DraftBlock]:
     """Sequences of one structure become calls of one block. The largest go first, and those inside
     its body are still candidates. `classes` names the class of each module, where that is known."""
-    alike: dict[Hashable, list[Entry]] = {}
+    alike: dict[Hashable, list[DraftEntry]] = {}
     for entry in root.walk():
         if (
             entry.parent
@@ -37,11 +37,11 @@ def extract_blocks(root: Entry, classes: Mapping[ModulePath, str]) -> dict[str, 
         ):
             alike.setdefault(_structure(entry), []).append(entry)
     blocks: dict[str, DraftBlock] = {}
-    gone: set[Entry] = set()
+    gone: set[DraftEntry] = set()
     names = UniqueNames(separator="_")
     for group in sorted(alike.values(), key=lambda group: -len([*group[0].walk()])):
         copies = [entry for entry in group if entry not in gone]
-        if len(copies) > 1 and len(args := arguments_of(copies)) <= _MOST_ARGS:
+        if len(copies) > 1 and len(args := args_of(copies)) <= _MOST_ARGS:
             gone.update(inner for entry in copies[1:] for inner in entry.walk())
             name = _block_name(copies, classes, names)
             blocks[name] = _define(name, copies, args)
@@ -51,7 +51,9 @@ def extract_blocks(root: Entry, classes: Mapping[ModulePath, str]) -> dict[str, 
     return blocks
 
 
-def _block_name(copies: list[Entry], classes: Mapping[ModulePath, str], folded: UniqueNames) -> str:
+def _block_name(
+    copies: list[DraftEntry], classes: Mapping[ModulePath, str], folded: UniqueNames
+) -> str:
     """After the class or the names of its modules, if they agree, or else its first layer."""
     kinds = [entry.kind for entry in copies[0].walk() if entry.layer]
     stems = {re.sub(r"_?[\d-].*", "", entry.stem).lower() for entry in copies}
@@ -66,7 +68,7 @@ def _block_name(copies: list[Entry], classes: Mapping[ModulePath, str], folded: 
     return wanted + folded.new(fold(wanted)).removeprefix(fold(wanted))
 
 
-def _structure(entry: Entry) -> Hashable:
+def _structure(entry: DraftEntry) -> Hashable:
     return tuple(
         (
             child.kind,
@@ -79,17 +81,17 @@ def _structure(entry: Entry) -> Hashable:
     )
 
 
-def _define(name: str, copies: list[Entry], arguments: list[Argument]) -> DraftBlock:
+def _define(name: str, copies: list[DraftEntry], args: list[BlockArg]) -> DraftBlock:
     block, taken = DraftBlock({}, copies[0].children), UniqueNames(separator="_")
-    uses = Counter(argument.key for argument in arguments)
-    for key, values, users in arguments:
-        first = users[0].entry
+    per_key = Counter(arg.key for arg in args)
+    for key, values, uses in args:
+        first = uses[0].entry
         owner = re.sub(r"[^a-z0-9_]|^\d+", "", (first.name or "").lower())
-        arg = taken.new(key if uses[key] == 1 or not owner else f"{owner}_{key}")
+        arg = taken.new(key if per_key[key] == 1 or not owner else f"{owner}_{key}")
         default = first.defaults.get(key)
         block.args[arg] = default if default in values else None
-        for user in users:
-            user.read(arg)
+        for use in uses:
+            use.refer_to(arg)
         for entry, value in zip(copies, values, strict=True):
             entry.options[arg] = value
     for entry in copies:
@@ -97,10 +99,10 @@ def _define(name: str, copies: list[Entry], arguments: list[Argument]) -> DraftB
     return block
 
 
-def _repeated(entries: list[Entry]) -> list[Entry]:
+def _repeated(entries: list[DraftEntry]) -> list[DraftEntry]:
     """Equal neighbours become one entry with `repeat`."""
 
-    def likeness(entry: Entry) -> object:
+    def likeness(entry: DraftEntry) -> object:
         anchored = entry.name or entry.children or entry.options.keys() & REFERENCES
         return entry if anchored else (entry.kind, entry.options)
 

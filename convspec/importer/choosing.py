@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from convspec.importer import arranging
+from convspec.importer.axis_layout import MOST_AXES, AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer, View
-from convspec.importer.layout import MOST_AXES, Layout
 from convspec.importer.model import Operator
 
 MIXES_SAMPLES = "it works across the batch, and a spec treats each sample alone"
@@ -22,10 +22,10 @@ def choose(
     operator: Operator,
     views: Sequence[View],
     roles: Sequence[Hashable],
-    suits: Callable[[Layout], bool] | None = None,
+    suits: Callable[[AxisLayout], bool] | None = None,
     grows: int | None = None,
     channels: int | None = None,
-) -> Layout:
+) -> AxisLayout:
     """`roles` tells, for each axis, what the operator does with it: None for nothing. By default a
     layout suits it if it merges only axes of one role. `grows` is an axis that it lengthens, and
     `channels` the axis to put first if values must be reordered anyway."""
@@ -34,7 +34,7 @@ def choose(
         raise operator.refuse("its constant has more axes than the tensor")
     idle = {axis for axis in range(len(roles)) if roles[axis] is None and is_unit(views, axis)}
 
-    def merges_alike(layout: Layout) -> bool:
+    def merges_alike(layout: AxisLayout) -> bool:
         return all(len({roles[axis] for axis in {*group} - idle}) <= 1 for group in layout.groups)
 
     # Of equal operands, the latest is laid out as the layers around here want.
@@ -44,15 +44,15 @@ def choose(
         if layout and leaves_batch and (suits or merges_alike)(layout):
             return layout
     batch, *groups = _in_order(draft, operator, views[0], roles, idle).groups
-    return Layout.of([batch, *sorted(groups, key=lambda group: channels not in group)])
+    return AxisLayout.of([batch, *sorted(groups, key=lambda group: channels not in group)])
 
 
-def with_channels(draft: Draft, operator: Operator, axis: int) -> tuple[DraftLayer, Layout]:
+def with_channels(draft: Draft, operator: Operator, axis: int) -> tuple[DraftLayer, AxisLayout]:
     """The operator's first input as a layer whose channels are this axis."""
     view = draft.view(operator)
     axis %= view.ndim
 
-    def suits(layout: Layout) -> bool:
+    def suits(layout: AxisLayout) -> bool:
         return layout.group_of(axis) == 1 and is_alone(layout, axis, view)
 
     layout = choose(draft, operator, [view], roles_of([axis], view), suits, channels=axis)
@@ -64,7 +64,7 @@ def roles_of(axes: Collection[int], view: View) -> list[Hashable]:
     return ["along" if axis in axes else None for axis in range(view.ndim)]
 
 
-def is_alone(layout: Layout, axis: int, view: View) -> bool:
+def is_alone(layout: AxisLayout, axis: int, view: View) -> bool:
     group = layout.groups[layout.group_of(axis)]
     return all(other == axis or is_unit([view], other) for other in group)
 
@@ -73,13 +73,13 @@ def is_unit(views: Sequence[View], axis: int) -> bool:
     return all(shape[axis] == 1 for view in views for shape in view.shapes)
 
 
-def leads(layout: Layout, axis: int, views: Sequence[View]) -> bool:
+def leads(layout: AxisLayout, axis: int, views: Sequence[View]) -> bool:
     """Whether the axis is the outermost of those that it is merged with."""
     group = layout.groups[layout.group_of(axis)]
     return all(is_unit(views, other) for other in group[: group.index(axis)])
 
 
-def own_layout(draft: Draft, view: View, grows: int | None = None) -> Layout | None:
+def own_layout(draft: Draft, view: View, grows: int | None = None) -> AxisLayout | None:
     """The layout in which the view is its layer as it stands, if there is one."""
     for layout in _candidates(view, grows):
         if arranging.is_plain(draft, view, layout):
@@ -97,10 +97,10 @@ def batch_axis(view: View) -> int | None:
     return None
 
 
-def _candidates(view: View, grows: int | None) -> Iterator[Layout]:
+def _candidates(view: View, grows: int | None) -> Iterator[AxisLayout]:
     if view.ndim == view.layer.rank + 2:
-        yield Layout.first(view.ndim)
-        yield Layout.last(view.ndim)
+        yield AxisLayout.first(view.ndim)
+        yield AxisLayout.last(view.ndim)
     steps = {axis: _step(view, axis) for axis in range(view.ndim)}
     groups: list[list[int]] = [[] for _ in view.layer.shapes[0]]
     moving = {axis: step for axis, step in steps.items() if step}
@@ -116,7 +116,7 @@ def _candidates(view: View, grows: int | None) -> Iterator[Layout]:
             groups[empty[0]].append(axis)
         else:
             groups[1].insert(0, axis)
-    yield Layout.of(groups)
+    yield AxisLayout.of(groups)
 
 
 def _step(view: View, axis: int) -> tuple[int, int] | None:
@@ -132,7 +132,7 @@ def _step(view: View, axis: int) -> tuple[int, int] | None:
 
 def _in_order(
     draft: Draft, operator: Operator, view: View, roles: Sequence[Hashable], idle: set[int]
-) -> Layout:
+) -> AxisLayout:
     """The tensor's axes as they come, after the batch. If they are too many, some are merged."""
     batch = batch_axis(view)
     if max(draft.batches) == 1 and batch is not None and roles[batch] is not None:
@@ -148,4 +148,4 @@ def _in_order(
         if index is None:
             raise operator.refuse(f"it needs {len(groups)} axes, and a layer has {MOST_AXES}")
         groups[index : index + 2] = [groups[index] + groups[index + 1]]
-    return Layout.of([[] if batch is None else [batch], *groups])
+    return AxisLayout.of([[] if batch is None else [batch], *groups])

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from convspec.diagnostics.wording import quoted
+from convspec.importer.axis_layout import ArrayShape, AxisLayout
 from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View
-from convspec.importer.layout import Layout, Shape
 from convspec.importer.model import BlockerError, OnnxModel, Operator
 from convspec.importer.probing import Probe
 from convspec.support.arrays import Array
@@ -35,16 +35,16 @@ class Draft:
         self.operator: Operator | None = None
         #: Operators that were translated along with an earlier one.
         self.taken: set[Operator] = set()
-        self._first_of_size: dict[tuple[Shape, ...], DraftLayer] = {}
+        self._first_of_size: dict[tuple[ArrayShape, ...], DraftLayer] = {}
         largest = max(prod(shape) for probe in probes for shape in probe.shapes.values())
         self._places = np.arange(largest, dtype=np.min_scalar_type(largest))
 
-    def shapes(self, name: str, layout: Layout | None = None) -> list[Shape]:
+    def shapes(self, name: str, layout: AxisLayout | None = None) -> list[ArrayShape]:
         """A tensor's shape at each probe, or that of the layer that has it in this layout."""
         shapes = [probe.shapes[name] for probe in self.probes]
         return [layout.shape(each) for each in shapes] if layout else shapes
 
-    def places(self, shapes: Sequence[Shape]) -> list[Array]:
+    def places(self, shapes: Sequence[ArrayShape]) -> list[Array]:
         """The places of a layer of these shapes, in its own order."""
         return [self._places[: prod(shape)].reshape(shape) for shape in shapes]
 
@@ -53,7 +53,7 @@ class Draft:
         kind: str,
         operator: Operator,
         sources: list[DraftLayer],
-        shapes: list[Shape],
+        shapes: list[ArrayShape],
         **rest: Any,
     ) -> DraftLayer:
         layer = DraftLayer(kind, operator, sources, shapes, position=len(self.layers), **rest)
@@ -63,7 +63,9 @@ class Draft:
             self._first_of_size.setdefault(layer.sizes, layer)
         return layer
 
-    def copy(self, layer: DraftLayer, shapes: list[Shape], options: dict[str, Any]) -> DraftLayer:
+    def copy(
+        self, layer: DraftLayer, shapes: list[ArrayShape], options: dict[str, Any]
+    ) -> DraftLayer:
         """The same weights on the same source, with other options."""
         weights = {**layer.weights}
         return self.add(
@@ -71,14 +73,22 @@ class Draft:
         )
 
     def view_of(
-        self, operator: Operator, layer: DraftLayer, layout: Layout, shapes: Sequence[Shape]
+        self,
+        operator: Operator,
+        layer: DraftLayer,
+        layout: AxisLayout,
+        shapes: Sequence[ArrayShape],
     ) -> View:
         """The tensor of these shapes that the layer holds in this layout."""
         pairs = zip(self.places(layer.shapes), shapes, strict=True)
         return View(layer, [layout.restore(places, shape) for places, shape in pairs], operator)
 
     def bind(
-        self, operator: Operator, layer: DraftLayer, layout: Layout | None = None, output: int = 0
+        self,
+        operator: Operator,
+        layer: DraftLayer,
+        layout: AxisLayout | None = None,
+        output: int = 0,
     ) -> None:
         """The operator's result is the layer's: in this layout, or else in the same order."""
         if layout:
@@ -98,7 +108,7 @@ class Draft:
             raise operator.refuse(f"its input {quoted(operator.inputs[index])} is a constant")
         return self.views[operator.inputs[index]]
 
-    def of_size(self, sizes: tuple[Shape, ...]) -> DraftLayer | None:
+    def of_size(self, sizes: tuple[ArrayShape, ...]) -> DraftLayer | None:
         """A layer that has these spatial sizes at the probes, for a `like`."""
         return self._first_of_size.get(sizes)
 

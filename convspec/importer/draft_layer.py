@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from convspec.importer.layout import Layout, Shape
+from convspec.importer.axis_layout import ArrayShape, AxisLayout
 from convspec.importer.model import BlockerError, Operator
 from convspec.language.fields import Amounts
 from convspec.support.arrays import Array
@@ -29,7 +29,7 @@ class DraftLayer:
     kind: str
     operator: Operator
     sources: list["DraftLayer"]
-    shapes: list[Shape]
+    shapes: list[ArrayShape]
     options: dict[str, Any] = field(default_factory=dict)
     weights: dict[str, Array] = field(default_factory=dict)
     like: "DraftLayer | None" = None
@@ -49,7 +49,7 @@ class DraftLayer:
         return len(self.shapes[0]) - 2
 
     @property
-    def sizes(self) -> tuple[Shape, ...]:
+    def sizes(self) -> tuple[ArrayShape, ...]:
         return tuple(shape[2:] for shape in self.shapes)
 
 
@@ -66,10 +66,10 @@ class View:
     places: list[Array]
     operator: Operator
     #: The layers that give this tensor in each layout asked for so far, or None where none does.
-    arranged: dict[Layout, DraftLayer | None] = field(default_factory=dict)
+    arranged: dict[AxisLayout, DraftLayer | None] = field(default_factory=dict)
 
     @property
-    def shapes(self) -> list[Shape]:
+    def shapes(self) -> list[ArrayShape]:
         return [each.shape for each in self.places]
 
     @property

@@ -21,7 +21,7 @@ from convspec.runtime.signature import Signature
 _MOST_COLOURS = 4
 
 
-class Classes(NamedTuple):
+class KnownClasses(NamedTuple):
     """What is known from elsewhere of a classifier: how many classes it has, and their names."""
 
     number: int | None = None
@@ -80,7 +80,7 @@ def described(
     signature: Signature,
     translation: Translation,
     stated: Stated,
-    classes: Classes,
+    classes: KnownClasses,
     labels_file: Path,
 ) -> Ends:
     """What the model says of itself, with what the caller states over that."""

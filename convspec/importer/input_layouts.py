@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from convspec.importer.layout import Shape
+from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.model import OnnxModel, Operator
 
 #: ONNX defines these with channels first.
@@ -17,7 +17,7 @@ _PER_CHANNEL = ("Add", "Div", "Mul", "PRelu", "Sub")
 Origins = tuple[int | None, ...]
 
 
-def has_channels_last(model: OnnxModel, shapes: Mapping[str, Shape], name: str) -> bool:
+def has_channels_last(model: OnnxModel, shapes: Mapping[str, ArrayShape], name: str) -> bool:
     """The input's axes are followed to the first convolution, pool or norm. With none in reach, it
     is channels-last if the first weights that it meets lie along its last axis."""
     last = len(shapes[name]) - 1
@@ -51,7 +51,9 @@ def _weighted_axis(model: OnnxModel, operator: Operator) -> int | None:
     return None
 
 
-def _followed(operator: Operator, axes: Origins, before: Shape, after: Shape) -> Origins | None:
+def _followed(
+    operator: Operator, axes: Origins, before: ArrayShape, after: ArrayShape
+) -> Origins | None:
     if operator.type == "Transpose":
         return tuple(axes[axis] for axis in operator.attributes.get("perm", range(len(axes))[::-1]))
     if operator.type in _RESHAPING and before != after:

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from convspec.importer.draft_layer import JOINS, DraftLayer
 from convspec.importer.ends import Names
 from convspec.importer.module_paths import identifier
-from convspec.importer.outline import Entry
+from convspec.importer.outline import DraftEntry
 from convspec.support.unique_names import UniqueNames
 
 #: `previous`, `input`, or the entries along a dotted path.
-Reference = str | list[Entry]
+Reference = str | list[DraftEntry]
 _COMMUTATIVE = ("add", "mul", "maximum", "minimum")
 _AUTOMATIC = re.compile(r"(x|input|inputs|input_layer|args|keras_tensor|onnx_\w+|Identity)?[_\d]*")
 
@@ -18,11 +18,11 @@ _AUTOMATIC = re.compile(r"(x|input|inputs|input_layer|args|keras_tensor|onnx_\w+
 class Linker:
     """Names are given as references need them, so references become text only at the end."""
 
-    def __init__(self, root: Entry, inputs: list[DraftLayer], keep_paths: bool) -> None:
+    def __init__(self, root: DraftEntry, inputs: list[DraftLayer], keep_paths: bool) -> None:
         self.root, self.keep_paths = root, keep_paths
-        self.inputs = [Entry("input", root, layer=layer) for layer in inputs]
+        self.inputs = [DraftEntry("input", root, layer=layer) for layer in inputs]
         self.entries = {entry.layer: entry for entry in [*self.inputs, *root.walk()] if entry.layer}
-        self._links: list[tuple[Entry, str, list[Reference]]] = []
+        self._links: list[tuple[DraftEntry, str, list[Reference]]] = []
         self._names = UniqueNames((entry.name for entry in root.walk() if entry.name), "_")
         for entry in self.inputs:
             assert entry.layer
@@ -51,14 +51,14 @@ class Linker:
         ]
         return Names([entry.name for entry in self.inputs], names or ["output"], written)
 
-    def _link_list(self, holder: Entry, entering: DraftLayer) -> None:
+    def _link_list(self, holder: DraftEntry, entering: DraftLayer) -> None:
         previous = entering
         for entry in holder.children:
             if not (entry.layer or entry.children):
                 continue
 
             def refer(
-                layer: DraftLayer, entry: Entry = entry, previous: DraftLayer = previous
+                layer: DraftLayer, entry: DraftEntry = entry, previous: DraftLayer = previous
             ) -> Reference:
                 if layer is previous:
                     return "previous"
@@ -82,7 +82,7 @@ class Linker:
             self._link_list(entry, source)
             previous = _result(entry)
 
-    def _path(self, site: Entry, layer: DraftLayer, exact: bool = False) -> list[Entry]:
+    def _path(self, site: DraftEntry, layer: DraftLayer, exact: bool = False) -> list[DraftEntry]:
         """Unless `exact`, a finished list stands for its last layer."""
         around = [*site.lineage()][1:] or [self.root]
         path = [entry for entry in self.entries[layer].lineage() if entry not in around][::-1]
@@ -107,12 +107,12 @@ class Linker:
         return path
 
     @staticmethod
-    def _is_used(holder: Entry, name: str) -> bool:
+    def _is_used(holder: DraftEntry, name: str) -> bool:
         return any(child.name == name for child in holder.children)
 
-    def _outputs(self, outputs: Mapping[str, DraftLayer]) -> list[list[Entry]]:
+    def _outputs(self, outputs: Mapping[str, DraftLayer]) -> list[list[DraftEntry]]:
         """An output that is an input, or is another output too, needs an `identity`."""
-        paths: list[list[Entry]] = []
+        paths: list[list[DraftEntry]] = []
         for name, layer in outputs.items():
             wanted = None if _is_automatic(name) or identifier(name) != name else name
             entry = self.entries[layer]
@@ -122,7 +122,7 @@ class Linker:
                 entry.take_name(wanted)
             path = self._path(self.root, layer)
             if path in paths or layer.kind == "input":
-                entry = Entry("identity", self.root)
+                entry = DraftEntry("identity", self.root)
                 entry.take_name(wanted or "output")
                 self._links.append((entry, "from", [path]))
                 self.root.children.append(entry)
@@ -137,13 +137,13 @@ def _is_automatic(name: str) -> bool:
     return bool(is_of_a_node or _AUTOMATIC.fullmatch(identifier(name)))
 
 
-def _result(entry: Entry) -> DraftLayer:
+def _result(entry: DraftEntry) -> DraftLayer:
     while not entry.layer:
         entry = entry.children[-1]
     return entry.layer
 
 
-def _name_for(entry: Entry) -> str:
+def _name_for(entry: DraftEntry) -> str:
     if entry.kind == "input":
         return "x"
     return entry.kind if entry.layer else f"{entry.stem or 'stage'}_{entry.position}"

@@ -27,16 +27,16 @@ _GENERIC = re.compile(
 
 
 @dataclass(eq=False, repr=False)
-class Entry:
+class DraftEntry:
     """A list entry: one `layer`, or a sequence of `children`. `stem` is the nearest name at or
     above it. Options that equal their `defaults` are not written."""
 
     kind: str
-    parent: "Entry | None" = None
+    parent: "DraftEntry | None" = None
     name: str | None = None
     stem: str = ""
     layer: DraftLayer | None = None
-    children: "list[Entry]" = field(default_factory=list)
+    children: "list[DraftEntry]" = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)
     defaults: dict[str, Any] = field(default_factory=dict)
     position: int = 0
@@ -59,13 +59,13 @@ class Entry:
     def has_weights(self) -> bool:
         return any(each.layer and (each.layer.weights or each.layer.share) for each in self.walk())
 
-    def lineage(self) -> "Iterator[Entry]":
-        entry: Entry | None = self
+    def lineage(self) -> "Iterator[DraftEntry]":
+        entry: DraftEntry | None = self
         while entry:
             yield entry
             entry = entry.parent
 
-    def walk(self) -> "Iterator[Entry]":
+    def walk(self) -> "Iterator[DraftEntry]":
         yield self
         for child in self.children:
             yield from child.walk()
@@ -76,10 +76,10 @@ class Entry:
         self.name = self.parent.taken.new(wanted)
 
 
-def outline(layers: list[DraftLayer], keep_paths: bool) -> Entry:
+def outline(layers: list[DraftLayer], keep_paths: bool) -> DraftEntry:
     """The root, whose children are the spec's `layers`. With `keep_paths`, a layer's path is its
     module's wherever that can be, so that the module's checkpoints load."""
-    root = Entry("network")
+    root = DraftEntry("network")
     lists, opened = [root], ModulePath()
     for layer, (holder, name) in zip(layers, _places(layers), strict=True):
         depth = len(_common(opened, holder))
@@ -89,11 +89,11 @@ def outline(layers: list[DraftLayer], keep_paths: bool) -> Entry:
         del lists[depth + 1 :]
         for length in range(len(lists), len(holder) + 1):
             lists[-1].children.append(
-                Entry("sequence", name=holder[length - 1], module=holder[:length])
+                DraftEntry("sequence", name=holder[length - 1], module=holder[:length])
             )
             lists.append(lists[-1].children[-1])
         opened, defaults = holder, _DEFAULTS.get(layer.kind, {})
-        entry = Entry(layer.kind, None, name, "", layer, [], {**layer.options}, defaults)
+        entry = DraftEntry(layer.kind, None, name, "", layer, [], {**layer.options}, defaults)
         lists[-1].children.append(entry)
     while len(root.children) == 1 and root.children[0].children and not keep_paths:
         root.children = root.children[0].children
@@ -101,7 +101,7 @@ def outline(layers: list[DraftLayer], keep_paths: bool) -> Entry:
     return root
 
 
-def _adopt(parent: Entry, keep_paths: bool) -> None:
+def _adopt(parent: DraftEntry, keep_paths: bool) -> None:
     """Names and numbers the entries, and puts the only entry of a list in place of that list."""
     if keep_paths:
         parent.children = _at_their_numbers(parent.children)
@@ -118,13 +118,13 @@ def _adopt(parent: Entry, keep_paths: bool) -> None:
         _adopt(entry, keep_paths)
 
 
-def _at_their_numbers(entries: list[Entry]) -> list[Entry]:
+def _at_their_numbers(entries: list[DraftEntry]) -> list[DraftEntry]:
     """A numbered module that gave no layer leaves an `identity`, if weights come after it."""
-    placed: list[Entry] = []
+    placed: list[DraftEntry] = []
     for entry in entries:
         number = int(entry.name) if entry.name and entry.name.isdecimal() else 0
         if entry.has_weights and number - len(placed) <= _MOST_FILLERS:
-            placed += [Entry("identity") for _ in range(number - len(placed))]
+            placed += [DraftEntry("identity") for _ in range(number - len(placed))]
         placed.append(entry)
     return placed
 
@@ -139,7 +139,7 @@ def _worth_keeping(name: str | None) -> str | None:
     return None if name is None or re.fullmatch(r"[\d_]+", name) else name
 
 
-def _says_nothing(name: str, entry: Entry) -> bool:
+def _says_nothing(name: str, entry: DraftEntry) -> bool:
     word = re.sub(r"\d", "", fold(name))
     plain = entry.layer is not None and not (entry.layer.weights or entry.layer.share)
     return plain and len(word) > 2 and (word in fold(entry.kind) or bool(_GENERIC.fullmatch(word)))

@@ -23,7 +23,7 @@ from convspec.diagnostics.wording import written_files
 from convspec.graph import Graph
 from convspec.importer import blockers, notes, standardising
 from convspec.importer.blocks import extract_blocks
-from convspec.importer.ends import Classes, Ends, described
+from convspec.importer.ends import Ends, KnownClasses, described
 from convspec.importer.linking import Linker
 from convspec.importer.merging import merge
 from convspec.importer.model import OnnxModel
@@ -52,7 +52,7 @@ class Request(NamedTuple):
     force: bool
     shapes: Mapping[str, Any]
     stated: Stated
-    classes: Classes = Classes()
+    classes: KnownClasses = KnownClasses()
     description: str = ""
     module_classes: Mapping[ModulePath, str] = {}
     protected: Sequence[Path] = ()

@@ -18,7 +18,7 @@ from onnx import helper
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import count, listing, quoted, shape_text
 from convspec.importer import thresholds
-from convspec.importer.layout import Shape
+from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.model import OnnxModel
 from convspec.language.fields import BadValueError
 from convspec.language.models import InputAxis, input_shape
@@ -56,7 +56,7 @@ class ModelInput(NamedTuple):
 class Probe(NamedTuple):
     """The shape of each data tensor, and the value of each derived one, at one input size."""
 
-    shapes: dict[str, Shape]
+    shapes: dict[str, ArrayShape]
     values: dict[str, Array]
 
 

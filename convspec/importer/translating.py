@@ -8,10 +8,10 @@ import onnx
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import quoted
 from convspec.importer import arranging, blockers, choosing
+from convspec.importer.axis_layout import MOST_AXES, ArrayShape, AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View, needed
 from convspec.importer.input_layouts import has_channels_last
-from convspec.importer.layout import MOST_AXES, Layout, Shape
 from convspec.importer.model import BlockerError, OnnxModel, Operator
 from convspec.importer.operators import TRANSLATORS, adaptive, tokens
 from convspec.importer.probing import ModelInput, Survey
@@ -85,7 +85,7 @@ def _is_last(draft: Draft, name: str, given: ModelInput) -> bool:
 
 def _input(draft: Draft, name: str, given: ModelInput, last: bool) -> DraftLayer:
     rank = len(given.axes) + 1
-    layout = Layout.last(rank) if last else Layout.first(rank)
+    layout = AxisLayout.last(rank) if last else AxisLayout.first(rank)
     axes = [given.axes[axis - 1] for axis in layout.order[1:]]
     options: dict[str, object] = {"shape": [str(each) if each.name else each.size for each in axes]}
     if given.is_tokens:
@@ -124,7 +124,7 @@ def _translate_one(draft: Draft, operator: Operator, survey: Survey) -> None:
 def _stand_in(draft: Draft, operator: Operator) -> None:
     """Gives the operators after a blocker something to read, where a layer could have its shape."""
     for index, name in enumerate(operator.outputs):
-        shapes: list[Shape] = draft.shapes(name) if name else [()]
+        shapes: list[ArrayShape] = draft.shapes(name) if name else [()]
         fits = 2 <= len(shapes[0]) <= MOST_AXES + 1 and all(map(all, shapes))
         if fits and [shape[0] for shape in shapes] == draft.batches:
             draft.bind(operator, draft.add("unknown", operator, [], shapes), output=index)
@@ -150,7 +150,7 @@ def _output(draft: Draft, name: str, may_move: bool) -> tuple[DraftLayer, bool]:
         is_last = classes % view.ndim != 1
     else:
         raise view.operator.refuse("the ArgMax after it is not over the channels")
-    layout = Layout.last(view.ndim) if is_last else Layout.first(view.ndim)
+    layout = AxisLayout.last(view.ndim) if is_last else AxisLayout.first(view.ndim)
     return arranging.need(draft, view, layout), is_last
 
 
@@ -164,4 +164,4 @@ def _missing_axes(draft: Draft, view: View) -> tuple[int, ...]:
 
 
 def _has_channels_last(draft: Draft, view: View) -> bool:
-    return view.ndim > 2 and choosing.own_layout(draft, view) == Layout.last(view.ndim)
+    return view.ndim > 2 and choosing.own_layout(draft, view) == AxisLayout.last(view.ndim)

@@ -7,13 +7,13 @@ from typing import Any
 
 from convspec.importer.block_args import Multiple
 from convspec.importer.blocks import DraftBlock
-from convspec.importer.outline import Entry
+from convspec.importer.outline import DraftEntry
 from convspec.language.kinds import KINDS
 
 _FIRST = ("name", "from", "share", "repeat")
 
 
-def spec_text(top: Mapping[str, Any], blocks: Mapping[str, DraftBlock], root: Entry) -> str:
+def spec_text(top: Mapping[str, Any], blocks: Mapping[str, DraftBlock], root: DraftEntry) -> str:
     """`top` holds the other keys of the top level."""
     lines = [f"{key}: {_flow(value)}" for key, value in top.items() if key != "outputs"]
     if blocks:
@@ -31,7 +31,7 @@ def spec_text(top: Mapping[str, Any], blocks: Mapping[str, DraftBlock], root: En
     return "\n".join([*lines, ""])
 
 
-def _list(entries: list[Entry], indent: str) -> Iterator[str]:
+def _list(entries: list[DraftEntry], indent: str) -> Iterator[str]:
     for entry in entries:
         options = {"name": entry.name} if entry.name else {}
         options |= {

@@ -12,8 +12,8 @@ from onnx import helper
 
 from convspec.arithmetic.window import adaptive_window, one_or_each
 from convspec.importer import arranging
+from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.draft import Draft
-from convspec.importer.layout import Shape
 from convspec.importer.model import Operator
 from convspec.runtime.engine import Engine
 from convspec.support.arrays import Array
@@ -80,7 +80,7 @@ def _spellings(draft: Draft, start: list[Operator]) -> Iterator[list[Operator]]:
         waiting.update(model.readers[operator.output])
 
 
-def _pooling(draft: Draft, operators: list[Operator], size: Shape) -> str | None:
+def _pooling(draft: Draft, operators: list[Operator], size: ArrayShape) -> str | None:
     """Which pool the operators compute at every probe, if any."""
     source, generator = operators[0].inputs[0], np.random.default_rng(0)
     arguments = {
@@ -105,7 +105,7 @@ def _pooling(draft: Draft, operators: list[Operator], size: Shape) -> str | None
     return fitting[0] if fitting else None
 
 
-def _pooled(x: Array, size: Shape, how: str) -> Array:
+def _pooled(x: Array, size: ArrayShape, how: str) -> Array:
     for axis, length in enumerate(size, 2):
         windows = (adaptive_window(index, x.shape[axis], length) for index in range(length))
         x = np.stack([_POOLS[how](x.take(window, axis), axis) for window in windows], axis)

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from convspec.importer import arranging, choosing
+from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View
-from convspec.importer.layout import Shape
 from convspec.importer.model import Operator
 from convspec.importer.operators import elementwise, operands
 from convspec.importer.operators.composites import recognised
 from convspec.support.arrays import Array
 
 #: The kind of layer that each operator is.
-KINDS = {
+JOIN_KINDS = {
     "Add": "add",
     "Div": "div",
     "Max": "maximum",
@@ -71,7 +71,7 @@ def arithmetic(draft: Draft, operator: Operator) -> None:
 
 
 def join(
-    draft: Draft, operator: Operator, kind: str, sources: list[DraftLayer], shapes: list[Shape]
+    draft: Draft, operator: Operator, kind: str, sources: list[DraftLayer], shapes: list[ArrayShape]
 ) -> DraftLayer:
     if len(sources) == 1:
         return sources[0]
@@ -87,11 +87,11 @@ def join(
 
 
 def _joined(
-    draft: Draft, operator: Operator, sources: list[DraftLayer], shapes: list[Shape]
+    draft: Draft, operator: Operator, sources: list[DraftLayer], shapes: list[ArrayShape]
 ) -> DraftLayer:
     if operator.type == "Pow":
         raise operator.refuse("its exponent is not one fixed number")
-    layer = join(draft, operator, KINDS[operator.type], sources, shapes)
+    layer = join(draft, operator, JOIN_KINDS[operator.type], sources, shapes)
     if operator.type == "Mean":
         layer = elementwise.affine(draft, operator, layer, 1 / len(sources), 0)
     return recognised(draft, layer)

@@ -3,17 +3,19 @@
 import numpy as np
 
 from convspec.importer import arranging
+from convspec.importer.axis_layout import ArrayShape, AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer, View
-from convspec.importer.layout import Layout, Shape
 from convspec.importer.operators import transposed, windowed
 
 
-def cropped(draft: Draft, view: View) -> tuple[DraftLayer, Layout] | None:
+def cropped(draft: Draft, view: View) -> tuple[DraftLayer, AxisLayout] | None:
     layer = view.layer
     if layer.kind not in ("conv", "conv_transpose") or view.ndim != layer.rank + 2:
         return None
-    for layout in (Layout.first(view.ndim), Layout.last(view.ndim)) if view.places[0].size else ():
+    for layout in (
+        (AxisLayout.first(view.ndim), AxisLayout.last(view.ndim)) if view.places[0].size else ()
+    ):
         wanted = [*map(layout.arrange, view.places)]
         starts = [int(each) for each in np.unravel_index(wanted[0].flat[0], layer.shapes[0])[2:]]
         boxes = [
@@ -27,7 +29,7 @@ def cropped(draft: Draft, view: View) -> tuple[DraftLayer, Layout] | None:
 
 
 def _repadded(
-    draft: Draft, layer: DraftLayer, starts: list[int], shapes: list[Shape]
+    draft: Draft, layer: DraftLayer, starts: list[int], shapes: list[ArrayShape]
 ) -> DraftLayer | None:
     sizes = tuple(shape[2:] for shape in shapes)
     ends = {

@@ -7,9 +7,9 @@ from math import prod
 import numpy as np
 
 from convspec.importer import arranging, choosing
+from convspec.importer.axis_layout import ArrayShape, AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer, View
-from convspec.importer.layout import Layout, Shape
 from convspec.importer.model import Operator
 from convspec.importer.operators import operands
 from convspec.importer.operators.windowed import CONV_DEFAULTS
@@ -50,9 +50,9 @@ def einsum(draft: Draft, operator: Operator) -> None:
     rows, columns = ([x for x in kept if x in term and x not in shared] for term in (left, right))
     inner = [letter for letter in left if letter in right and letter not in result]
 
-    def layout(term: str, *matrix: list[str]) -> Layout:
+    def layout(term: str, *matrix: list[str]) -> AxisLayout:
         groups = [[*batch], *([shared] if shared else []), *matrix]
-        found = Layout.of([term.index(x) for x in group if x in term] for group in groups)
+        found = AxisLayout.of([term.index(x) for x in group if x in term] for group in groups)
         if sorted(found.order) != [*range(len(term))]:
             raise operator.refuse("it takes a diagonal, or sums over an axis of one operand")
         return found
@@ -75,7 +75,7 @@ def _linear(draft: Draft, operator: Operator, view: View, matrix: Array) -> None
     weight = weight * attributes["alpha"] if attributes.get("alpha", 1) != 1 else weight
     features = len(weight)
     if view.ndim == 2 and choosing.batch_axis(view) == 0:
-        (source, order), layout = _flat(draft, view), Layout.first(2)
+        (source, order), layout = _flat(draft, view), AxisLayout.first(2)
         weight = weight if order is None else weight[:, np.argsort(order)]
     else:
         source, layout = choosing.with_channels(draft, operator, -1)
@@ -108,7 +108,7 @@ def _matmul(draft: Draft, operator: Operator, given: list[operands.Operand]) -> 
 def _flat(draft: Draft, view: View) -> tuple[DraftLayer, Array | None]:
     """The flat input, and the order in which the model has its features if that is another.
     Keras flattens position by position, and a spec channel by channel."""
-    flat: list[Shape] = [(shape[0], prod(shape[1:])) for shape in view.layer.shapes]
+    flat: list[ArrayShape] = [(shape[0], prod(shape[1:])) for shape in view.layer.shapes]
     order, plain = view.places[0][0], draft.places(flat)
     reordered = (
         flat == view.shapes

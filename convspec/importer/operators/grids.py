@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer, View, short
 from convspec.importer.model import Operator
@@ -109,5 +110,5 @@ def _layer(draft: Draft, operator: Operator, found: _Map) -> DraftLayer:
     return layer
 
 
-def _flat(shapes: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+def _flat(shapes: list[ArrayShape]) -> list[ArrayShape]:
     return [(*shape[:2], prod(shape[2:])) for shape in shapes]

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from convspec.importer import arranging, choosing
+from convspec.importer.axis_layout import AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer, short
-from convspec.importer.layout import Layout
 from convspec.importer.model import Operator
 from convspec.importer.operators import arithmetic, elementwise, operands, reducing
 from convspec.importer.operators.composites import norm
@@ -102,7 +102,7 @@ def softmax(draft: Draft, operator: Operator) -> None:
     source, layout, own_axes = reducing.along(draft, operator, view, axes)
     own_axes = {each for each in own_axes if any(shape[each] > 1 for shape in source.shapes)}
     if len(own_axes) > 1:
-        layout = Layout.of([*([each] for each in range(axis)), axes])
+        layout = AxisLayout.of([*([each] for each in range(axis)), axes])
         source, own_axes = arranging.need(draft, view, layout), {axis}
     kind = "softmax" if operator.type == "Softmax" else "log_softmax"
     options = axis_option(min(own_axes, default=layout.group_of(axis)))

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from convspec.importer import arranging
+from convspec.importer.axis_layout import AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View
-from convspec.importer.layout import Layout
 from convspec.importer.model import Operator
 from convspec.importer.operators.grids import grid
 from convspec.support.arrays import Array
@@ -38,7 +38,7 @@ def broadcasting_roles(given: Sequence[Operand], rank: int) -> list[Hashable]:
 
 
 def as_layers(
-    draft: Draft, operator: Operator, given: Sequence[Operand], layout: Layout
+    draft: Draft, operator: Operator, given: Sequence[Operand], layout: AxisLayout
 ) -> list[DraftLayer]:
     return [
         arranging.need(draft, each, layout)
@@ -76,7 +76,7 @@ def _constant_operand(draft: Draft, operator: Operator, index: int) -> Operand:
         unexpanded: Array = first[tuple(slice(1 if len({*x}) > 1 else None) for x in sizes)]
         if all((each == unexpanded).all() for each in values):
             return unexpanded
-        with_batch = [each.reshape(Layout.first(rank).padded(each.shape)) for each in values]
+        with_batch = [each.reshape(AxisLayout.first(rank).padded(each.shape)) for each in values]
         if view := grid(draft, operator, with_batch):
             return view
     raise operator.refuse("its constant follows the input's size", FIX_THE_SIZE)

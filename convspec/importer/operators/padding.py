@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from convspec.importer import arranging, choosing
+from convspec.importer.axis_layout import AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View, amounts, short
-from convspec.importer.layout import Layout
 from convspec.importer.model import Operator
 from convspec.importer.operators import elementwise, rearranging, slicing
 from convspec.support.arrays import Array
@@ -52,10 +52,12 @@ def pad(draft: Draft, operator: Operator) -> None:
     draft.bind(operator, layer, layout)
 
 
-def _layout(draft: Draft, operator: Operator, view: View, padded: set[int], mode: str) -> Layout:
+def _layout(
+    draft: Draft, operator: Operator, view: View, padded: set[int], mode: str
+) -> AxisLayout:
     """Only a constant can pad the channels, and takes several layers to do so."""
 
-    def suits(layout: Layout) -> bool:
+    def suits(layout: AxisLayout) -> bool:
         apart = all(choosing.is_alone(layout, axis, view) for axis in padded)
         return apart and (mode == "zeros" or padded.isdisjoint(layout.groups[1]))
 

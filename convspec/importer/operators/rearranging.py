@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 
 from convspec.importer import arranging, choosing
+from convspec.importer.axis_layout import AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View, amounts, as_pairs, short
-from convspec.importer.layout import Layout
 from convspec.importer.model import Operator
 from convspec.importer.operators import operands
 from convspec.support.arrays import Array
@@ -102,7 +102,7 @@ def concat(draft: Draft, operator: Operator) -> None:
     given = [each for each in given if isinstance(each, View) or each.size]
     views = operands.views_among(given)
 
-    def suits(layout: Layout) -> bool:
+    def suits(layout: AxisLayout) -> bool:
         return choosing.leads(layout, axis, views)
 
     roles = choosing.roles_of([axis], views[0])
@@ -143,7 +143,9 @@ def _move(draft: Draft, operator: Operator, how: Callable[[Array, int], Array]) 
         draft.bind(operator, *found)
 
 
-def _reassembled(draft: Draft, operator: Operator, axis: int) -> tuple[DraftLayer, Layout] | None:
+def _reassembled(
+    draft: Draft, operator: Operator, axis: int
+) -> tuple[DraftLayer, AxisLayout] | None:
     """Pieces of one tensor, put together again, may be one layer."""
     if not all(name in draft.views for name in operator.inputs):
         return None

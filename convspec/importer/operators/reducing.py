@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from convspec.importer import arranging, choosing
+from convspec.importer.axis_layout import ArrayShape, AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer, View
-from convspec.importer.layout import Layout
 from convspec.importer.model import Operator
 from convspec.importer.operators import arithmetic, elementwise, slicing
 from convspec.importer.operators.spatial_input import spatial_input
@@ -65,7 +65,7 @@ def reduction(draft: Draft, operator: Operator) -> None:
 
 def along(
     draft: Draft, operator: Operator, view: View, axes: Collection[int]
-) -> tuple[DraftLayer, Layout, set[int]]:
+) -> tuple[DraftLayer, AxisLayout, set[int]]:
     """The view as a layer that keeps these axes apart from the others, and where it has them."""
     if choosing.batch_axis(view) in axes:
         raise operator.refuse(choosing.MIXES_SAMPLES)
@@ -116,5 +116,5 @@ def _joined_pieces(draft: Draft, operator: Operator, view: View, axis: int, how:
     return pieces[0].on(layer)
 
 
-def _collapsed(shapes: list[tuple[int, ...]], axes: Collection[int]) -> list[tuple[int, ...]]:
+def _collapsed(shapes: list[ArrayShape], axes: Collection[int]) -> list[ArrayShape]:
     return [tuple(1 if axis in axes else size for axis, size in enumerate(each)) for each in shapes]

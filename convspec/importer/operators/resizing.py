@@ -10,9 +10,9 @@ from convspec.arithmetic.window import one_or_each
 from convspec.backends.numpy import shaping
 from convspec.graph import ops
 from convspec.importer import arranging
+from convspec.importer.axis_layout import AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, amounts, short
-from convspec.importer.layout import Layout
 from convspec.importer.model import Operator
 from convspec.importer.operators.spatial_input import SpatialInput, spatial_input
 from convspec.support.arrays import Array
@@ -33,7 +33,7 @@ def resize(draft: Draft, operator: Operator) -> None:
     changed = np.ravel(np.not_equal(view.shapes, draft.shapes(operator.output)).any(0))
     if changed[0] or (changed[1] and changed[-1]) or rule == "tf_crop_and_resize":
         raise operator.refuse("a spec resizes only whole spatial axes")
-    layout = Layout.last(view.ndim) if changed[1] else None
+    layout = AxisLayout.last(view.ndim) if changed[1] else None
     if layout:
         source = arranging.need(draft, view, layout)
         site = SpatialInput(source, [*range(source.rank)], draft.shapes(operator.output, layout))

@@ -7,6 +7,7 @@ import numpy as np
 
 from convspec.arithmetic.window import one_or_each
 from convspec.importer import arranging, choosing
+from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View
 from convspec.importer.model import BlockerError, Operator
@@ -181,7 +182,7 @@ def _taken(view: View, operator: Operator, axis: int, cells: Cells) -> View:
 
 
 def _with_length(
-    shapes: Sequence[tuple[int, ...]], axis: int, lengths: Sequence[int]
-) -> list[tuple[int, ...]]:
+    shapes: Sequence[ArrayShape], axis: int, lengths: Sequence[int]
+) -> list[ArrayShape]:
     pairs = zip(shapes, lengths, strict=True)
     return [(*shape[:axis], length, *shape[axis + 1 :]) for shape, length in pairs]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from convspec.importer import arranging
+from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer
-from convspec.importer.layout import Shape
 from convspec.importer.model import Operator
 
 _Value = TypeVar("_Value")
@@ -17,7 +17,7 @@ class SpatialInput(NamedTuple):
 
     source: DraftLayer
     axes: list[int]
-    shapes: list[Shape]
+    shapes: list[ArrayShape]
 
     def kept(self, values: Sequence[_Value]) -> list[_Value]:
         return [values[axis] for axis in self.axes]

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
+from convspec.importer.axis_layout import AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer
-from convspec.importer.layout import Layout
 from convspec.importer.model import Operator
 
 ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -59,7 +59,7 @@ def _embedding(draft: Draft, operator: Operator) -> None:
     shapes = draft.shapes(operator.inputs[1])
     if shapes != source.shapes or (tokens != np.arange(len(tokens)))[: len(table)].any():
         raise operator.refuse("its tokens are not the input's own")
-    layout = Layout.last(len(shapes[0]) + 1)
+    layout = AxisLayout.last(len(shapes[0]) + 1)
     layer = draft.add(
         "embedding",
         operator,

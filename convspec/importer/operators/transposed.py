@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from convspec.arithmetic.window import Window, one_or_each
+from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer, amounts, as_pairs
-from convspec.importer.layout import Shape
 from convspec.importer.model import Operator
 from convspec.importer.operators.spatial_input import SpatialInput
 from convspec.importer.operators.windowed import Pairs, add_filters, bare_windows, sliding
@@ -26,14 +26,16 @@ def conv_transpose(draft: Draft, operator: Operator) -> None:
     )
 
 
-def cropped_more(draft: Draft, layer: DraftLayer, cuts: Pairs, shapes: list[Shape]) -> DraftLayer:
+def cropped_more(
+    draft: Draft, layer: DraftLayer, cuts: Pairs, shapes: list[ArrayShape]
+) -> DraftLayer:
     bare, pairs = _crops_of(layer)
     options = _options(bare, np.add(pairs, cuts).tolist())
     return draft.copy(layer, shapes, _uncropped(layer) | options)
 
 
 def cut_like(
-    draft: Draft, layer: DraftLayer, like: DraftLayer, shapes: list[Shape]
+    draft: Draft, layer: DraftLayer, like: DraftLayer, shapes: list[ArrayShape]
 ) -> DraftLayer | None:
     """The longest result of a transposed convolution, cut to the size of another tensor."""
     bare, pairs = _crops_of(layer)

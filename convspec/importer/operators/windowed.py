@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from convspec.arithmetic.window import PaddingWord, Window, one_or_each
+from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, amounts, as_pairs
-from convspec.importer.layout import Shape
 from convspec.importer.model import Operator
 from convspec.importer.operators.spatial_input import SpatialInput, spatial_input
 from convspec.support.arrays import Array
@@ -73,7 +73,7 @@ def pool(draft: Draft, operator: Operator) -> None:
 
 
 def less_padded(
-    draft: Draft, layer: DraftLayer, cuts: Pairs, shapes: list[Shape]
+    draft: Draft, layer: DraftLayer, cuts: Pairs, shapes: list[ArrayShape]
 ) -> DraftLayer | None:
     """A convolution whose result is cropped, as in a causal one, is one with less padding."""
     padding = layer.options.get("padding")
@@ -209,7 +209,9 @@ def _pool_options(bare: list[Window], chosen: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _agree(windows: list[Window], source: DraftLayer, pads: Array, shapes: list[Shape]) -> bool:
+def _agree(
+    windows: list[Window], source: DraftLayer, pads: Array, shapes: list[ArrayShape]
+) -> bool:
     """Windows are the same if they start at the same cell and are as many."""
     outputs = tuple(tuple(map(Window.output, windows, sizes)) for sizes in source.sizes)
     same_start = np.array_equal(_declared(windows, source)[..., 0], pads[..., 0])
@@ -217,7 +219,7 @@ def _agree(windows: list[Window], source: DraftLayer, pads: Array, shapes: list[
 
 
 def _divisors(
-    bare: list[Window], source: DraftLayer, pads: Array, counted: Array, shapes: list[Shape]
+    bare: list[Window], source: DraftLayer, pads: Array, counted: Array, shapes: list[ArrayShape]
 ) -> list[list[int]]:
     """How many cells each average is over, when this much of the padding is counted."""
     divisors = []

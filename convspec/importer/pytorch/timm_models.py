@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from convspec.data import hub_config
 from convspec.diagnostics import error
-from convspec.importer.ends import Classes
+from convspec.importer.ends import KnownClasses
 from convspec.language.stated import Stated
 from convspec.support import extras
 from convspec.weights import hub
@@ -16,7 +16,7 @@ class Known(NamedTuple):
 
     shape: Sequence[int] | None = None
     stated: Stated = Stated()
-    classes: Classes = Classes()
+    classes: KnownClasses = KnownClasses()
     description: str = ""
 
 
@@ -29,7 +29,7 @@ def with_configuration(given: Any) -> tuple[Any, Known]:
         return module, Known()
     classes = getattr(module, "num_classes", None)
     stated, labels = hub_config.of_timm(config, classes)
-    known = Classes(classes, labels if len(labels) == classes else ())
+    known = KnownClasses(classes, labels if len(labels) == classes else ())
     return module, Known(
         config.get("input_size"), stated, known, f"From {address}." if address else ""
     )

@@ -13,6 +13,7 @@ import torch
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import choices, count, listing, shape_text
 from convspec.graph import Graph
+from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.draft_layer import FIX_THE_SIZE
 from convspec.importer.model import OnnxModel
 from convspec.importer.module_paths import ModulePath
@@ -48,9 +49,7 @@ class Inputs(NamedTuple):
     def shapes(self) -> dict[str, list[str]]:
         return {name: [*map(str, axes)] for name, axes in self.axes.items()}
 
-    def batch(
-        self, shapes: Mapping[str, tuple[int, ...]], samples: int
-    ) -> tuple[torch.Tensor, ...]:
+    def batch(self, shapes: Mapping[str, ArrayShape], samples: int) -> tuple[torch.Tensor, ...]:
         """Random values, or the first token."""
         need_memory(64 * samples * sum(int(np.prod(x)) for x in shapes.values()), "tracing")
         generator = torch.Generator().manual_seed(0)
@@ -216,7 +215,7 @@ def _is_close(actual: Any, expected: Any) -> bool:
     return near or difference(actual, expected) < 100 * TOLERANCE
 
 
-def _sizes(axes: Axes) -> tuple[int, ...]:
+def _sizes(axes: Axes) -> ArrayShape:
     return tuple(axis.size for axis in axes)
 
 

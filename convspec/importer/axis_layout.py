@@ -8,12 +8,12 @@ import numpy as np
 
 from convspec.support.arrays import Array
 
-Shape = tuple[int, ...]
+ArrayShape = tuple[int, ...]
 #: A layer has channels and up to three spatial axes, after its batch.
 MOST_AXES = 4
 
 
-class Layout(NamedTuple):
+class AxisLayout(NamedTuple):
     """For the layer's batch, its channels and each of its spatial axes, the tensor's axes that are
     merged into it, outermost first. With none, it has size 1.
 
@@ -24,16 +24,16 @@ class Layout(NamedTuple):
     groups: tuple[tuple[int, ...], ...]
 
     @classmethod
-    def of(cls, groups: Iterable[Iterable[int]]) -> "Layout":
+    def of(cls, groups: Iterable[Iterable[int]]) -> "AxisLayout":
         return cls(tuple(map(tuple, groups)))
 
     @classmethod
-    def first(cls, rank: int) -> "Layout":
+    def first(cls, rank: int) -> "AxisLayout":
         """A tensor of `rank` axes, with its channels first."""
         return cls.of([axis] for axis in range(rank))
 
     @classmethod
-    def last(cls, rank: int) -> "Layout":
+    def last(cls, rank: int) -> "AxisLayout":
         return cls.of([axis] for axis in (0, rank - 1, *range(1, rank - 1)))
 
     @property
@@ -43,11 +43,11 @@ class Layout(NamedTuple):
     def group_of(self, axis: int) -> int:
         return next(index for index, group in enumerate(self.groups) if axis in group)
 
-    def padded(self, shape: Shape) -> Shape:
+    def padded(self, shape: ArrayShape) -> ArrayShape:
         """A tensor with too few axes gains them at the front, as in broadcasting."""
         return (1,) * (len(self.order) - len(shape)) + shape
 
-    def shape(self, shape: Shape) -> Shape:
+    def shape(self, shape: ArrayShape) -> ArrayShape:
         """The layer's shape, from the tensor's."""
         shape = self.padded(shape)
         return tuple(prod(shape[axis] for axis in group) for group in self.groups)
@@ -57,7 +57,7 @@ class Layout(NamedTuple):
         moved = tensor.reshape(self.padded(tensor.shape)).transpose(self.order)
         return moved.reshape(self.shape(tensor.shape))
 
-    def restore(self, arranged: Array, shape: Shape) -> Array:
+    def restore(self, arranged: Array, shape: ArrayShape) -> Array:
         """The reverse of `arrange`, for a tensor of this shape."""
         split = arranged.reshape([shape[axis] for axis in self.order])
         return split.transpose(np.argsort(self.order))
