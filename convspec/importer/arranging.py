@@ -4,6 +4,7 @@ Each candidate is applied to the places of the view, and taken only if every pla
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import permutations
 from math import prod
 from typing import Any, NamedTuple
@@ -238,25 +239,16 @@ def _rearrangements(draft: Draft, layer: DraftLayer, wanted: list[Array]) -> Ite
             yield Move("concat", {}, lambda x, _: np.concatenate([x] * copies, 1), None, copies)
         elif channels > 1 and origins[1]:
             groups = channels // int(origins[1])
-            yield Move(
-                "channel_shuffle",
-                {"groups": groups},
-                lambda x, _: shaping.channel_shuffle(x, groups),
-            )
-    elif channels < layer.channels:
-        factor = sizes[0][0] // layer.sizes[0][0]
+            shuffle = partial(shaping.channel_shuffle, groups=groups)
+            yield Move("channel_shuffle", {"groups": groups}, lambda x, _: shuffle(x))
+    elif channels != layer.channels:
+        size, goal = layer.sizes[0][0], sizes[0][0]
+        if channels < layer.channels:
+            kind, move, factor = "pixel_shuffle", shaping.pixel_shuffle, goal // size
+        else:
+            kind, move, factor = "pixel_unshuffle", shaping.pixel_unshuffle, size // goal
         if factor > 1:
-            yield Move(
-                "pixel_shuffle", {"factor": factor}, lambda x, _: shaping.pixel_shuffle(x, factor)
-            )
-    elif channels > layer.channels:
-        factor = layer.sizes[0][0] // sizes[0][0]
-        if factor > 1:
-            yield Move(
-                "pixel_unshuffle",
-                {"factor": factor},
-                lambda x, _: shaping.pixel_unshuffle(x, factor),
-            )
+            yield Move(kind, {"factor": factor}, lambda x, _: move(x, factor))
     else:
         yield from _resizings(draft, layer, wanted[0], sizes)
 

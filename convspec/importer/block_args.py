@@ -55,19 +55,17 @@ def args_of(copies: list[DraftEntry]) -> list[BlockArg]:
     for use, values in _differences(copies):
         key = "channels" if use.key in _WIDTHS else use.key
         for index, other in enumerate(found):
-            if other.key != key:
+            ratio = _ratio(values, other.values) if key == "channels" else None
+            ratio = Fraction(1) if values == other.values else ratio
+            if other.key != key or not ratio:
                 continue
-            ratio = Fraction(1) if values == other.values else None
-            if key == "channels":
-                ratio = ratio or _ratio(values, other.values)
-            if ratio and ratio < 1:
+            if ratio < 1:
                 # The arg is the narrowest of them, so that the others are whole multiples.
                 uses = [each._replace(factor=each.factor / ratio) for each in other.uses]
                 found[index] = BlockArg(key, values, [use, *uses])
-            elif ratio:
+            else:
                 other.uses.append(use._replace(factor=ratio))
-            if ratio:
-                break
+            break
         else:
             found.append(BlockArg(key, values, [use]))
     return found

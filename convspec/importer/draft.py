@@ -63,6 +63,18 @@ class Draft:
             self._first_of_size.setdefault(layer.sizes, layer)
         return layer
 
+    def add_result(
+        self,
+        kind: str,
+        operator: Operator,
+        sources: list[DraftLayer],
+        layout: AxisLayout | None = None,
+        **rest: Any,
+    ) -> None:
+        """Adds the layer that holds the operator's result in this layout, or else as it is."""
+        shapes = self.shapes(operator.output, layout)
+        self.bind(operator, self.add(kind, operator, sources, shapes, **rest), layout)
+
     def copy(
         self, layer: DraftLayer, shapes: list[ArrayShape], options: dict[str, Any]
     ) -> DraftLayer:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from convspec.graph import ops
 from convspec.importer.axis_layout import ArrayShape, AxisLayout
 from convspec.importer.model import BlockerError, Operator
 from convspec.language.fields import Amounts
@@ -14,7 +15,7 @@ from convspec.support.arrays import Array
 FIX_THE_SIZE = "import it at one size, as in `--input 3x224x224`"
 WEIGHTED = ("conv", "conv_transpose", "linear")
 NORMS = ("batch_norm", "group_norm", "instance_norm", "layer_norm")
-JOINS = ("add", "sub", "mul", "div", "maximum", "minimum", "concat", "matmul")
+JOINS = (*ops.OPERATIONS, "concat", "matmul")
 
 
 @dataclass(eq=False, repr=False)

@@ -52,18 +52,15 @@ class Linker:
         return Names([entry.name for entry in self.inputs], names or ["output"], written)
 
     def _link_list(self, holder: DraftEntry, entering: DraftLayer) -> None:
+        def refer(layer: DraftLayer) -> Reference:
+            if layer is previous:
+                return "previous"
+            return "input" if layer is entering else self._path(entry, layer)
+
         previous = entering
         for entry in holder.children:
             if not (entry.layer or entry.children):
                 continue
-
-            def refer(
-                layer: DraftLayer, entry: DraftEntry = entry, previous: DraftLayer = previous
-            ) -> Reference:
-                if layer is previous:
-                    return "previous"
-                return "input" if layer is entering else self._path(entry, layer)
-
             start = next(each.layer for each in entry.walk() if each.layer)
             # `coordinates` reads the tensor whose size it takes, and a `constant` reads nothing.
             like = None if start.kind == "coordinates" else start.like
@@ -101,14 +98,10 @@ class Linker:
         for inner in between:
             inner.closed = False
             # A nearer layer of the same name would hide it, now or once it has been named.
-            while head.name in inner.taken and self._is_used(inner, head.label):
+            while head.name in inner.taken and any(x.name == head.label for x in inner.children):
                 head.take_name(self._names.new(head.label))
             inner.taken.reserve(head.label)
         return path
-
-    @staticmethod
-    def _is_used(holder: DraftEntry, name: str) -> bool:
-        return any(child.name == name for child in holder.children)
 
     def _outputs(self, outputs: Mapping[str, DraftLayer]) -> list[list[DraftEntry]]:
         """An output that is an input, or is another output too, needs an `identity`."""

@@ -19,7 +19,7 @@ from convspec.importer.operators import (
 )
 
 TRANSLATORS: dict[str, Callable[[Draft, Operator], None]] = {
-    **dict.fromkeys(arithmetic.JOIN_KINDS, arithmetic.arithmetic),
+    **dict.fromkeys((*arithmetic.JOIN_KINDS, "Pow"), arithmetic.arithmetic),
     **dict.fromkeys(elementwise.STEPS, elementwise.step),
     **dict.fromkeys(elementwise.UNARY, elementwise.unary),
     **dict.fromkeys(reducing.REDUCTIONS, reducing.reduction),

@@ -1,40 +1,26 @@
 """Arithmetic on the values at one place in several tensors."""
 
-from collections.abc import Callable
 from functools import reduce
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from convspec.graph import ops
 from convspec.importer import arranging, choosing
 from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.draft import Draft
-from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View
+from convspec.importer.draft_layer import DraftLayer, View
 from convspec.importer.model import Operator
 from convspec.importer.operators import elementwise, operands
-from convspec.importer.operators.composites import recognised
+from convspec.importer.operators.composites import function, recognised
 from convspec.support.arrays import Array
 
-#: The kind of layer that each operator is.
+#: The kind of layer that each operator is. `Pow`, which has none, needs a constant operand.
 JOIN_KINDS = {
-    "Add": "add",
-    "Div": "div",
-    "Max": "maximum",
+    **{operation.onnx: kind for kind, operation in ops.OPERATIONS.items()},
     "Mean": "add",
-    "Min": "minimum",
-    "Mul": "mul",
-    "Pow": "",
-    "Sub": "sub",
     "Sum": "add",
-}
-_FORMULAS: dict[str, Callable[[Any, Any], Any]] = {
-    "add": np.add,
-    "div": np.divide,
-    "maximum": np.maximum,
-    "minimum": np.minimum,
-    "mul": np.multiply,
-    "sub": np.subtract,
 }
 
 
@@ -77,12 +63,12 @@ def join(
         return sources[0]
     by_probe = zip(*(source.shapes for source in sources), strict=True)
     if [np.broadcast_shapes(*each) for each in by_probe] != shapes:
-        raise operator.refuse("its constant follows the input's size", FIX_THE_SIZE)
+        raise operands.follows_the_size(operator)
     layer = draft.add(kind, operator, sources, shapes)
     if kind != "mul" and any(source.shapes != shapes for source in sources):
         layer.options["broadcast"] = True
     if all(source.kind != "constant" for source in sources):
-        layer.formula = lambda *values: reduce(_FORMULAS[kind], values)
+        layer.formula = lambda *values: reduce(getattr(np, ops.OPERATIONS[kind].numpy), values)
     return layer
 
 
@@ -148,7 +134,7 @@ def _with_constant(
         case "Pow", False if values.size == 1:
             layer = elementwise.power(draft, operator, x, values.item())
         case "Pow", True if (values > 0).all():
-            layer = elementwise.function(draft, operator, affine(np.log(values)), "exp")
+            layer = function(draft, operator, affine(np.log(values)), "exp")
         case _:
             return None
     return recognised(draft, layer)

@@ -4,7 +4,7 @@ There are many spellings of each, so they are not matched as patterns. The last 
 computed on sample values, and compared with each function that a spec has.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,11 @@ def recognised(draft: Draft, layer: DraftLayer) -> DraftLayer:
         ):
             return found
     return layer
+
+
+def function(draft: Draft, operator: Operator, x: DraftLayer, name: str) -> DraftLayer:
+    formula = partial(pointwise.activation, op=ops.Activation(name))
+    return draft.add(name, operator, [x], x.shapes, formula=formula)
 
 
 def norm(
@@ -102,10 +107,7 @@ def _activation(draft: Draft, origin: DraftLayer, steps: list[DraftLayer]) -> Dr
     for name in np.array(_FUNCTIONS)[close.all((1, 2))].tolist():
         if len(steps) == 1 and last.kind == name:
             return last
-        op = ops.Activation(name)
-        layer = draft.add(name, last.operator, [origin], origin.shapes)
-        layer.formula = lambda x, op=op: pointwise.activation(x, op)
-        return layer
+        return function(draft, last.operator, origin, name)
     slope = short(curve[0, 0] / _GRID[0, 0])
     if len(steps) > 1 and 0 < slope < 1 and _is_near(curve, np.maximum(_GRID, _GRID * slope)):
         return draft.add(

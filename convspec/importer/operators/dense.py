@@ -61,9 +61,7 @@ def einsum(draft: Draft, operator: Operator) -> None:
         *operands.as_layers(draft, operator, given[:1], layout(left, rows, inner)),
         *operands.as_layers(draft, operator, given[1:], layout(right, inner, columns)),
     ]
-    final = layout(result, rows, columns)
-    layer = draft.add("matmul", operator, sources, draft.shapes(operator.output, final))
-    draft.bind(operator, layer, final)
+    draft.add_result("matmul", operator, sources, layout(result, rows, columns))
 
 
 def _linear(draft: Draft, operator: Operator, view: View, matrix: Array) -> None:
@@ -89,9 +87,7 @@ def _linear(draft: Draft, operator: Operator, view: View, matrix: Array) -> None
             raise operator.refuse("its bias differs from one sample to the next")
         weights["bias"] = np.broadcast_to(bias.ravel() * attributes.get("beta", 1), features)
     options["bias"] = bias is not None
-    shapes = draft.shapes(operator.output, layout)
-    layer = draft.add(kind, operator, [source], shapes, options=options, weights=weights)
-    draft.bind(operator, layer, layout)
+    draft.add_result(kind, operator, [source], layout, options=options, weights=weights)
 
 
 def _matmul(draft: Draft, operator: Operator, given: list[operands.Operand]) -> None:
@@ -100,9 +96,7 @@ def _matmul(draft: Draft, operator: Operator, given: list[operands.Operand]) -> 
         raise operator.refuse("it multiplies by a vector")
     roles: list[Hashable] = [*operands.broadcasting_roles(given, rank)[:-2], "rows", "columns"]
     layout = choosing.choose(draft, operator, operands.views_among(given), roles, lambda _: False)
-    sources = operands.as_layers(draft, operator, given, layout)
-    shapes = draft.shapes(operator.output, layout)
-    draft.bind(operator, draft.add("matmul", operator, sources, shapes), layout)
+    draft.add_result("matmul", operator, operands.as_layers(draft, operator, given, layout), layout)
 
 
 def _flat(draft: Draft, view: View) -> tuple[DraftLayer, Array | None]:

@@ -2,19 +2,16 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from convspec.backends.numpy import pointwise
-from convspec.graph import ops
 from convspec.importer import arranging, choosing
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer, View, short
 from convspec.importer.model import Operator
 from convspec.importer.operators import operands
-from convspec.importer.operators.composites import recognised
+from convspec.importer.operators.composites import function, recognised
 
 _ACTIVATIONS = {
     "Abs": "abs",
@@ -83,9 +80,7 @@ def prelu(draft: Draft, operator: Operator) -> None:
         draft.views[operator.output] = view.on(_leaky(draft, operator, view.layer, slopes.item()))
         return
     source, layout = choosing.with_channels(draft, operator, axes[0])
-    weights = {"weight": slopes.ravel()}
-    layer = draft.add("prelu", operator, [source], source.shapes, weights=weights)
-    draft.bind(operator, layer, layout)
+    draft.add_result("prelu", operator, [source], layout, weights={"weight": slopes.ravel()})
 
 
 def laid_out_alike(views: list[View]) -> bool:
@@ -102,11 +97,6 @@ def affine(draft: Draft, operator: Operator, x: DraftLayer, scale: Any, shift: A
     layer = draft.add("affine", operator, [x], x.shapes, formula=lambda x: x * scale + shift)
     layer.weights = {"scale": scale, "shift": shift}
     return layer if layer.learned or (scale != 1).any() or shift.any() else x
-
-
-def function(draft: Draft, operator: Operator, x: DraftLayer, name: str) -> DraftLayer:
-    formula = partial(pointwise.activation, op=ops.Activation(name))
-    return draft.add(name, operator, [x], x.shapes, formula=formula)
 
 
 def clamp(draft: Draft, operator: Operator, x: DraftLayer, *limits: Any) -> DraftLayer:

@@ -10,8 +10,11 @@ from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer, short
 from convspec.importer.model import Operator
 from convspec.importer.operators import arithmetic, elementwise, operands, reducing
-from convspec.importer.operators.composites import norm
+from convspec.importer.operators.composites import function, norm
 from convspec.importer.operators.rearranging import axis_option
+
+#: For each attribute of LRN, its option and their default.
+_RESPONSE_OPTIONS = {"alpha": ("alpha", 1e-4), "beta": ("beta", 0.75), "bias": ("k", 1)}
 
 
 def batch_norm(draft: Draft, operator: Operator) -> None:
@@ -71,7 +74,7 @@ def layer_norm(draft: Draft, operator: Operator) -> None:
     eps = operator.attributes.get("epsilon", 1e-5)
     padded = elementwise.affine(draft, operator, variance, 1, eps)
     padded.learned = False
-    layer = join("div", centred, elementwise.function(draft, operator, padded, "sqrt"))
+    layer = join("div", centred, function(draft, operator, padded, "sqrt"))
     for kind, index, neutral in (("mul", 1, 1), ("add", 2, 0)):
         values = draft.constant(operator, index)
         if values is not None and (layer.learned or (values != neutral).any()):
@@ -81,17 +84,11 @@ def layer_norm(draft: Draft, operator: Operator) -> None:
 
 
 def local_response_norm(draft: Draft, operator: Operator) -> None:
-    source, attributes = _input(draft, operator), operator.attributes
-    options = {"size": attributes["size"]}
-    for theirs, ours, default in (
-        ("alpha", "alpha", 1e-4),
-        ("beta", "beta", 0.75),
-        ("bias", "k", 1),
-    ):
-        if (value := short(attributes.get(theirs, default))) != default:
+    options = {"size": operator.attributes["size"]}
+    for theirs, (ours, default) in _RESPONSE_OPTIONS.items():
+        if (value := short(operator.attributes.get(theirs, default))) != default:
             options[ours] = value
-    layer = draft.add("local_response_norm", operator, [source], source.shapes, options=options)
-    draft.bind(operator, layer)
+    draft.add_result("local_response_norm", operator, [_input(draft, operator)], options=options)
 
 
 def softmax(draft: Draft, operator: Operator) -> None:
@@ -106,9 +103,7 @@ def softmax(draft: Draft, operator: Operator) -> None:
         source, own_axes = arranging.need(draft, view, layout), {axis}
     kind = "softmax" if operator.type == "Softmax" else "log_softmax"
     options = axis_option(min(own_axes, default=layout.group_of(axis)))
-    draft.bind(
-        operator, draft.add(kind, operator, [source], source.shapes, options=options), layout
-    )
+    draft.add_result(kind, operator, [source], layout, options=options)
 
 
 def l2_norm(draft: Draft, operator: Operator) -> None:
@@ -118,8 +113,7 @@ def l2_norm(draft: Draft, operator: Operator) -> None:
     axis = operator.attributes.get("axis", -1) % view.ndim
     source, layout, _ = reducing.along(draft, operator, view, [axis])
     options = axis_option(layout.group_of(axis))
-    layer = draft.add("l2_norm", operator, [source], source.shapes, options=options)
-    draft.bind(operator, layer, layout)
+    draft.add_result("l2_norm", operator, [source], layout, options=options)
 
 
 def _input(draft: Draft, operator: Operator) -> DraftLayer:

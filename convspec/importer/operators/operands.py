@@ -8,7 +8,7 @@ from convspec.importer import arranging
 from convspec.importer.axis_layout import AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View
-from convspec.importer.model import Operator
+from convspec.importer.model import BlockerError, Operator
 from convspec.importer.operators.grids import grid
 from convspec.support.arrays import Array
 
@@ -59,6 +59,10 @@ def constant(draft: Draft, operator: Operator, arranged: Array) -> DraftLayer:
     return layer
 
 
+def follows_the_size(operator: Operator) -> BlockerError:
+    return operator.refuse("its constant follows the input's size", FIX_THE_SIZE)
+
+
 def _spans(operand: Operand, axis: int) -> bool:
     shapes = operand.shapes if isinstance(operand, View) else [operand.shape]
     return any(len(shape) >= -axis and shape[axis] != 1 for shape in shapes)
@@ -79,4 +83,4 @@ def _constant_operand(draft: Draft, operator: Operator, index: int) -> Operand:
         with_batch = [each.reshape(AxisLayout.first(rank).padded(each.shape)) for each in values]
         if view := grid(draft, operator, with_batch):
             return view
-    raise operator.refuse("its constant follows the input's size", FIX_THE_SIZE)
+    raise follows_the_size(operator)

@@ -8,7 +8,7 @@ import onnx
 from convspec.importer import arranging, choosing
 from convspec.importer.axis_layout import AxisLayout
 from convspec.importer.draft import Draft
-from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View, amounts, as_pairs, short
+from convspec.importer.draft_layer import DraftLayer, View, amounts, as_pairs, short
 from convspec.importer.model import Operator
 from convspec.importer.operators import operands
 from convspec.support.arrays import Array
@@ -110,7 +110,7 @@ def concat(draft: Draft, operator: Operator) -> None:
     sources = operands.as_layers(draft, operator, given, layout)
     layer = concatenated(draft, operator, sources, layout.group_of(axis))
     if layer.shapes != draft.shapes(operator.output, layout):
-        raise operator.refuse("its constant follows the input's size", FIX_THE_SIZE)
+        raise operands.follows_the_size(operator)
     draft.bind(operator, layer, layout)
 
 
@@ -123,7 +123,7 @@ def concatenated(
     shapes = []
     for parts in zip(*(source.shapes for source in sources), strict=True):
         if len({(*shape[:axis], *shape[axis + 1 :]) for shape in parts}) > 1:
-            raise operator.refuse("its constant follows the input's size", FIX_THE_SIZE)
+            raise operands.follows_the_size(operator)
         length = sum(shape[axis] for shape in parts)
         shapes.append((*parts[0][:axis], length, *parts[0][axis + 1 :]))
     return draft.add("concat", operator, sources, shapes, options=axis_option(axis))

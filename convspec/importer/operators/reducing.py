@@ -1,21 +1,23 @@
 """Reductions over some axes."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from convspec.backends.numpy import pointwise
+from convspec.graph import ops
 from convspec.importer import arranging, choosing
 from convspec.importer.axis_layout import ArrayShape, AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer, View
 from convspec.importer.model import Operator
 from convspec.importer.operators import arithmetic, elementwise, slicing
+from convspec.importer.operators.composites import function
 from convspec.importer.operators.spatial_input import spatial_input
 
 #: The `op` of the `reduce` that each operator is, or ends in.
-REDUCTIONS = {
+REDUCTIONS: dict[str, ops.Reduction] = {
     "ReduceL1": "sum",
     "ReduceL2": "l2",
     "ReduceMax": "max",
@@ -23,13 +25,6 @@ REDUCTIONS = {
     "ReduceMin": "min",
     "ReduceSum": "sum",
     "ReduceSumSquare": "sum",
-}
-_FORMULAS: dict[str, Callable[..., Any]] = {
-    "l2": np.linalg.norm,
-    "max": np.max,
-    "mean": np.mean,
-    "min": np.min,
-    "sum": np.sum,
 }
 _POOLS = {"mean": "global_avg_pool", "max": "global_max_pool"}
 _JOINS = {"mean": "add", "sum": "add", "max": "maximum", "min": "minimum"}
@@ -48,7 +43,7 @@ def reduction(draft: Draft, operator: Operator) -> None:
     if not axes and not operator.attributes.get("noop_with_empty_axes"):
         axes = set(range(view.ndim))
     if operator.type == "ReduceL1":
-        view = view.on(elementwise.function(draft, operator, view.layer, "abs"))
+        view = view.on(function(draft, operator, view.layer, "abs"))
     if operator.type == "ReduceSumSquare":
         view = view.on(elementwise.power(draft, operator, view.layer, 2))
     how = REDUCTIONS[operator.type]
@@ -74,7 +69,7 @@ def along(
 
 
 def reduced(
-    draft: Draft, operator: Operator, source: DraftLayer, axes: set[int], how: str
+    draft: Draft, operator: Operator, source: DraftLayer, axes: set[int], how: ops.Reduction
 ) -> DraftLayer:
     """`axes` count from the batch."""
     shapes = _collapsed(source.shapes, axes)
@@ -83,7 +78,7 @@ def reduced(
     layer = draft.add("reduce", operator, [source], shapes, options={"op": how})
     if axes == {1}:
         layer.options["over"] = "channels"
-        layer.formula = partial(_FORMULAS[how], axis=1, keepdims=True)
+        layer.formula = partial(pointwise.reduction, op=ops.Reduce(how, (0,)))
     elif axes == {*range(2, source.rank + 2)}:
         layer.options["over"] = "space"
     else:

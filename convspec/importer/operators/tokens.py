@@ -60,12 +60,5 @@ def _embedding(draft: Draft, operator: Operator) -> None:
     if shapes != source.shapes or (tokens != np.arange(len(tokens)))[: len(table)].any():
         raise operator.refuse("its tokens are not the input's own")
     layout = AxisLayout.last(len(shapes[0]) + 1)
-    layer = draft.add(
-        "embedding",
-        operator,
-        [source],
-        draft.shapes(operator.output, layout),
-        options={"tokens": table.shape[0], "channels": table.shape[1]},
-        weights={"weight": table},
-    )
-    draft.bind(operator, layer, layout)
+    options, weights = {"tokens": table.shape[0], "channels": table.shape[1]}, {"weight": table}
+    draft.add_result("embedding", operator, [source], layout, options=options, weights=weights)

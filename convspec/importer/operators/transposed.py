@@ -16,14 +16,8 @@ from convspec.importer.operators.windowed import Pairs, add_filters, bare_window
 def conv_transpose(draft: Draft, operator: Operator) -> None:
     weight = draft.constant(operator, 1)
     site, bare = sliding(draft, operator, weight.shape[2:])
-    add_filters(
-        draft,
-        operator,
-        site,
-        bare,
-        weight,
-        _options(bare, _crops(operator, site, bare, weight.ndim - 2)),
-    )
+    padding = _options(bare, _crops(operator, site, bare, weight.ndim - 2))
+    add_filters(draft, operator, site, bare, weight, padding)
 
 
 def cropped_more(

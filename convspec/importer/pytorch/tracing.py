@@ -180,10 +180,8 @@ def _run(module: torch.nn.Module, batch: tuple[torch.Tensor, ...]) -> dict[str, 
             tensors = _tensors(module(*(each.clone() for each in batch)))
     except Exception as problem:  # The module's own code may raise anything.
         shapes = listing(shape_text(each.shape) for each in batch)
-        message, help = (
-            f"the module does not run on {shapes}",
-            "a shape in `input` has no batch axis",
-        )
+        message = f"the module does not run on {shapes}"
+        help = "a shape in `input` has no batch axis"
         raise error("bad-input-size", message, help, notes=[_reason(problem)]) from None
     if not tensors:
         raise error("bad-model", "the module returns no tensor")
@@ -220,4 +218,5 @@ def _sizes(axes: Axes) -> ArrayShape:
 
 
 def _reason(problem: Exception) -> str:
-    return f"{type(problem).__name__}: {str(problem).strip().partition(chr(10))[0][:400]}"
+    first_line = str(problem).strip().partition("\n")[0]
+    return f"{type(problem).__name__}: {first_line[:400]}"
