@@ -8,14 +8,17 @@ from convspec.language.expansion.items import Item
 from convspec.language.tree import Mapping, Scalar, Sequence, Tree, fold
 from convspec.lsp.buffer import Buffer
 
+Trail = tuple[Scalar | int, ...]
+
 
 class Cursor(NamedTuple):
     """`trail` has the key or the list index of each collection around `word`, outermost first.
     `mapping` is the one that the word is a key of, if it is a key."""
 
     buffer: Buffer
+    offset: int
     word: Scalar
-    trail: tuple[Scalar | int, ...]
+    trail: Trail
     mapping: Mapping | None
 
     @property
@@ -44,11 +47,9 @@ class Cursor(NamedTuple):
 
 
 def cursor_at(buffer: Buffer, offset: int) -> Cursor | None:
-    text = buffer.text
-    for cursor in _words(buffer, buffer.tree, ()) if buffer.tree else ():
-        span = cursor.word.span
-        if cursor.word.text and text.start(span) <= offset <= text.end(span):
-            return cursor
+    for word, trail, mapping in _words(buffer.tree, ()) if buffer.tree else ():
+        if word.text and buffer.text.start(word.span) <= offset <= buffer.text.end(word.span):
+            return Cursor(buffer, offset, word, trail, mapping)
     return None
 
 
@@ -62,13 +63,13 @@ def entry_at(tree: Tree | None, *keys: str) -> tuple[Scalar, Tree] | None:
     return found
 
 
-def _words(buffer: Buffer, tree: Tree, trail: tuple[Scalar | int, ...]) -> Iterator[Cursor]:
+def _words(tree: Tree, trail: Trail) -> Iterator[tuple[Scalar, Trail, Mapping | None]]:
     if isinstance(tree, Scalar):
-        yield Cursor(buffer, tree, trail, None)
+        yield tree, trail, None
     elif isinstance(tree, Sequence):
         for index, item in enumerate(tree.items):
-            yield from _words(buffer, item, (*trail, index))
+            yield from _words(item, (*trail, index))
     else:
         for key, value in tree.entries:
-            yield Cursor(buffer, key, trail, tree)
-            yield from _words(buffer, value, (*trail, key))
+            yield key, trail, tree
+            yield from _words(value, (*trail, key))

@@ -4,19 +4,14 @@ from lsprotocol import types
 
 from convspec.diagnostics import Span
 from convspec.language.tree import fold
-from convspec.lsp.buffer import Buffer
-from convspec.lsp.cursor import Cursor, cursor_at
+from convspec.lsp.cursor import Cursor
 from convspec.lsp.visibility import arg_span, meaning_at
 
 
-def definition(buffer: Buffer, position: types.Position) -> types.Location | None:
-    offset = buffer.text.offset(position)
-    cursor = cursor_at(buffer, offset)
-    if not cursor:
-        return None
-    meaning = meaning_at(cursor, offset)
+def definition(cursor: Cursor) -> types.Location | None:
+    meaning = meaning_at(cursor)
     span = meaning[1].span if meaning else _block_or_arg(cursor)
-    return buffer.location(span) if span else None
+    return cursor.buffer.location(span) if span else None
 
 
 def _block_or_arg(cursor: Cursor) -> Span | None:

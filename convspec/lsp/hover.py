@@ -12,18 +12,14 @@ from convspec.diagnostics.wording import shape_text, shortened
 from convspec.language.expansion.items import Item
 from convspec.language.expressions import UNKNOWN
 from convspec.lsp.buffer import Buffer
-from convspec.lsp.cursor import Cursor, cursor_at
+from convspec.lsp.cursor import Cursor
 from convspec.lsp.grammar import Expected
 from convspec.lsp.hints import first_use
 from convspec.lsp.visibility import NamedLayer, Variable, meaning_at
 
 
-def hover(buffer: Buffer, position: types.Position) -> types.Hover | None:
-    offset = buffer.text.offset(position)
-    cursor = cursor_at(buffer, offset)
-    if not cursor:
-        return None
-    meaning = meaning_at(cursor, offset)
+def hover(cursor: Cursor) -> types.Hover | None:
+    buffer, meaning = cursor.buffer, meaning_at(cursor)
     parts = [_code(_value(*meaning) if meaning else []), _documentation(cursor)]
     if cursor.items:
         parts.append(_code(list(_arithmetic(buffer, cursor.items[-1]))))

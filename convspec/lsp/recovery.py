@@ -7,7 +7,7 @@ from convspec.language import yaml_reader
 from convspec.language.tree import Tree
 
 #: No kind has this name, so its output is unknown, and no shape after it is guessed.
-PLACEHOLDER = "_"
+_PLACEHOLDER = "_"
 _MOST_MISTAKES = 4
 #: YAML may notice a mistake a few lines late.
 _LINES_TO_LOOK_BACK = 4
@@ -56,7 +56,7 @@ def _blanked(lines: list[str], suspect: int) -> list[str]:
             stop = suspect + 1
             while stop < len(lines) and (_is_empty(lines[stop]) or _indent(lines[stop]) > indent):
                 stop += 1
-            blank = [f"{' ' * indent}- {PLACEHOLDER}", *[""] * (stop - first - 1)]
+            blank = [f"{' ' * indent}- {_PLACEHOLDER}", *[""] * (stop - first - 1)]
             return lines[:first] + blank + lines[stop:]
     return [*lines[:suspect], "", *lines[suspect + 1 :]]
 

@@ -14,6 +14,7 @@ from pygls.lsp.server import LanguageServer
 from convspec import __version__
 from convspec.lsp import completion
 from convspec.lsp.buffer import Buffer
+from convspec.lsp.cursor import Cursor, cursor_at
 from convspec.lsp.definition import definition
 from convspec.lsp.fixes import quick_fixes
 from convspec.lsp.hints import hints
@@ -125,11 +126,8 @@ def serve() -> None:
 
 def _with_features(server: Server) -> Server:
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
-    async def opened(params: types.DidOpenTextDocumentParams) -> None:
-        await server.changed(params.text_document.uri)
-
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
-    async def changed(params: types.DidChangeTextDocumentParams) -> None:
+    async def changed(params: Any) -> None:
         await server.changed(params.text_document.uri)
 
     @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
@@ -145,14 +143,22 @@ def _with_features(server: Server) -> Server:
         return await server.complete(params)
 
     server.answer(types.TEXT_DOCUMENT_INLAY_HINT, lambda buffer, asked: hints(buffer, asked.range))
-    server.answer(types.TEXT_DOCUMENT_HOVER, lambda buffer, asked: hover(buffer, asked.position))
+    server.answer(types.TEXT_DOCUMENT_HOVER, _at_cursor(hover))
     server.answer(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, lambda buffer, _: outline(buffer))
-    server.answer(
-        types.TEXT_DOCUMENT_DEFINITION, lambda buffer, asked: definition(buffer, asked.position)
-    )
+    server.answer(types.TEXT_DOCUMENT_DEFINITION, _at_cursor(definition))
     server.answer(
         types.TEXT_DOCUMENT_CODE_ACTION,
         lambda buffer, asked: quick_fixes(buffer, asked.range),
         types.CodeActionOptions([types.CodeActionKind.QuickFix]),
     )
     return server
+
+
+def _at_cursor(respond: Callable[[Cursor], Any]) -> Callable[[Buffer, Any], Any]:
+    """There is no answer between words."""
+
+    def answer(buffer: Buffer, asked: Any) -> Any:
+        cursor = cursor_at(buffer, buffer.text.offset(asked.position))
+        return cursor and respond(cursor)
+
+    return answer

@@ -118,11 +118,11 @@ def variables_in_sight(cursor: Cursor) -> dict[str, Variable]:
     return variables
 
 
-def meaning_at(cursor: Cursor, offset: int) -> tuple[str, NamedLayer | Variable] | None:
+def meaning_at(cursor: Cursor) -> tuple[str, NamedLayer | Variable] | None:
     """The variable under the cursor, or the layer whose path ends with the part under it."""
     text, span = cursor.buffer.text, cursor.word.span
     written = text.string[text.start(span) : text.end(span)]
-    inside = offset - text.start(span)
+    inside = cursor.offset - text.start(span)
     for match in re.finditer(r"\$(\w+)", written):
         if match.start() <= inside <= match.end():
             variable = variables_in_sight(cursor).get(match[1])
