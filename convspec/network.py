@@ -353,17 +353,17 @@ class Network:
     ) -> "Network":
         """This network with the statements that are taken out of `keywords`, and with what the
         repository of `hf://` weights says wherever the spec is silent."""
-        from convspec.weights import hub
-
         stated = Stated.of({key: keywords.pop(key, None) for key in Keywords.__annotations__})
         network = self._with(stated) if stated != Stated() else self
         checked = network._sound()
         checkpoint = as_checkpoint(weights).over(self._files(checked).weights)
-        if random or not (address := hub.address_of(checkpoint)):
+        if random or not checkpoint.is_on_hub:
             return network
         from convspec.compiler.stating import where_silent
         from convspec.data import hub_config
+        from convspec.weights import hub
 
+        address = hub.address_of(checkpoint.origin)
         try:
             configuration = hub_config.read(address)
         except SpecError as problem:

@@ -37,6 +37,10 @@ class Checkpoint(NamedTuple):
         is_path = isinstance(self.file, str | os.PathLike)
         return str(self.file) if is_path else "the mapping of weights"
 
+    @property
+    def is_on_hub(self) -> bool:
+        return isinstance(self.file, str) and self.file.startswith("hf://")
+
     def over(self, specs: "Checkpoint") -> "Checkpoint":
         """This, with the spec's filling what it leaves out. The options of a spec that names a
         file describe that file, so they do not apply to another."""

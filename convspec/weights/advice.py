@@ -178,11 +178,8 @@ def misshapen(
         f"{shape_text(parameter.shape)}"
     )
     help = None
-    if (
-        isinstance(node.op, ops.Linear | ops.Conv)
-        and parameter.role == "kernel"
-        and len(shape) == len(parameter.shape)
-    ):
+    has_outputs_first = parameter.role == "kernel" and node.op.family in ("convolution", "dense")
+    if has_outputs_first and len(shape) == len(parameter.shape):
         if shape[1:] == parameter.shape[1:]:
             help = (
                 f"it was trained with {shape[0]} outputs; for a new head, use "
@@ -217,8 +214,5 @@ def _trained_sizes(graph: Graph, linear: Node, features: int) -> str | None:
             if any(f.axis == axis for f in each.left.formulas + each.right.formulas)
         ]
         rules.append(describe(sizes.solve(own, axis)))
-    return (
-        None
-        if "none" in rules
-        else f"this linear layer was trained for inputs of {' by '.join(dict.fromkeys(rules))}"
-    )
+    inputs = " by ".join(dict.fromkeys(rules))
+    return None if "none" in rules else f"this linear layer was trained for inputs of {inputs}"

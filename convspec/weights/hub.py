@@ -8,7 +8,6 @@ from urllib.parse import unquote
 
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import choices
-from convspec.language.checkpoint import as_checkpoint
 from convspec.support import extras
 
 #: A pull request's revision has slashes, and is known by its form, as in the Hub's own addresses.
@@ -19,7 +18,6 @@ _PAGE = re.compile(
     r"(huggingface|hf)\.co/(?P<repository>[\w.-]+/[\w.-]+)"
     r"(/(blob|resolve)/(?P<revision>[^/]+)/(?P<file>[^?]+))?"
 )
-_SUFFIXES = (".safetensors", ".npz", ".pt", ".pth", ".tar", ".bin", ".ckpt")
 #: What the Hub's libraries call their weights, in the order tried. An index lists shards.
 _WEIGHTS_FILES = (
     "model.safetensors",
@@ -40,11 +38,7 @@ class Address(NamedTuple):
         return f"hf://{self.repository}{revision}{f'/{self.file}' if self.file else ''}"
 
 
-def address_of(source: object) -> Address | None:
-    """The address that `source` is or holds, or None for anything else, such as a path."""
-    source = as_checkpoint(source).file
-    if not isinstance(source, str) or not source.startswith("hf://"):
-        return None
+def address_of(source: str) -> Address:
     match = _ADDRESS.fullmatch(source)
     if not match:
         help = "write hf://OWNER/REPO, or hf://OWNER/REPO@REVISION/FILE"
@@ -53,12 +47,13 @@ def address_of(source: object) -> Address | None:
     return Address(match["repository"], revision, match["file"] or None)
 
 
-def address_meant_by(text: str) -> Address | None:
-    """The address for the URL of a model's page, or for a bare `OWNER/REPO`."""
+def address_meant_by(text: str, suffixes: tuple[str, ...]) -> Address | None:
+    """The address for the URL of a model's page, or for a bare `OWNER/REPO` that has none of the
+    `suffixes` of files."""
     if page := _PAGE.search(text):
         return Address(page["repository"], page["revision"], page["file"])
     is_bare = re.fullmatch(r"[\w-]+/[\w.-]+", text) and not Path(text).parent.exists()
-    return Address(text) if is_bare and not text.endswith(_SUFFIXES) else None
+    return Address(text) if is_bare and not text.endswith(suffixes) else None
 
 
 def fetch(address: Address, file: str) -> Path | None:

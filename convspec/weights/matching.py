@@ -10,7 +10,6 @@ from convspec.diagnostics.wording import choices, did_you_mean, quoted
 from convspec.graph import Graph, Parameter, Scope, ops
 from convspec.language.checkpoint import Checkpoint
 from convspec.support.arrays import Array
-from convspec.weights import advice
 from convspec.weights.naming import Namer, Tensors
 from convspec.weights.sets import only_set
 from convspec.weights.tensors import UnusableError, fits, same_values, shape_of, values_for
@@ -49,10 +48,15 @@ def match(
     unexpected = [
         name for name in _not_past_an_end(graph, extra) if not _is_spare(graph, name, saved)
     ]
-    arrays, faults = _arrays(namer, [each for each in wanted if each.name in saved], saved)
-    if problems := advice.unmatched(namer, saved, missing, unexpected) + faults:
-        raise SpecError(problems)
-    return arrays
+    arrays, misfits, unusable = _arrays(namer, [x for x in wanted if x.name in saved], saved)
+    if not (missing or unexpected or misfits or unusable):
+        return arrays
+    from convspec.weights import advice
+
+    misshapen = [advice.misshapen(graph, x, shape_of(saved[x.name]), origin) for x in misfits]
+    problems = advice.unmatched(namer, saved, missing, unexpected)
+    problems += _first(misshapen, "shapes also differ in") + _first(unusable, "see also")
+    raise SpecError(problems)
 
 
 def stated_in_spec(graph: Graph) -> dict[str, Array]:
@@ -66,9 +70,10 @@ def stated_in_spec(graph: Graph) -> dict[str, Array]:
 
 def _arrays(
     namer: Namer, parameters: list[Parameter], saved: Tensors
-) -> tuple[dict[str, Array], list[Diagnostic]]:
+) -> tuple[dict[str, Array], list[Parameter], list[Diagnostic]]:
+    """The sound arrays, the parameters that were saved in another shape, and the other faults."""
     arrays: dict[str, Array] = {}
-    misshapen, unusable = [], []
+    misfits, unusable = [], []
     for parameter in parameters:
         node, value = namer.graph.owners[parameter], saved[parameter.name]
         try:
@@ -76,14 +81,13 @@ def _arrays(
                 transposed = isinstance(node.op, ops.ConvTranspose)
                 arrays[parameter.name] = values_for(parameter, value, transposed)
             elif hasattr(value, "shape") or isinstance(value, list):
-                shape = shape_of(value)
-                misshapen.append(advice.misshapen(namer.graph, parameter, shape, namer.origin))
+                misfits.append(parameter)
             else:
                 raise UnusableError("is not a tensor; in a PyTorch file, a NumPy array is not read")
         except UnusableError as fault:
             message = f"{quoted(parameter.name, 200)} in {namer.origin} {fault}"
             unusable.append(node.scope.locate(Diagnostic("bad-weights", message)))
-    return arrays, _first(misshapen, "shapes also differ in") + _first(unusable, "see also")
+    return arrays, misfits, unusable
 
 
 def _first(problems: list[Diagnostic], lead_in: str) -> list[Diagnostic]:

@@ -9,18 +9,23 @@ from typing import Any
 
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, past_limit, quoted
-from convspec.graph import Graph, ops
+from convspec.graph import Graph
 from convspec.language.checkpoint import Checkpoint, read_renames
 from convspec.language.nested import read_argument
 from convspec.support import limits
 from convspec.weights.parametrisations import gathered
 
+#: The key of the tensors that lie at the top of a file.
+TOP = "."
 #: What `DataParallel`, Lightning and `torch.compile` put before every name.
 WRAPPER = re.compile(r"(module|model|_orig_mod)\.")
 _INNER_WRAPPER = re.compile(r"(?<=\.)(_orig_mod|_checkpoint_wrapped_module|_fsdp_wrapped_module)\.")
 _COUNTERS = ("num_batches_tracked", "n_averaged")
 #: torchvision's DenseNets were published when a module's name could have a dot, as in `norm.1`.
 _DOTTED_MODULE = re.compile(r"\.(norm|conv)\.([12])\.(?=\w+$)")
+#: An op that holds only one of these is a bare parameter in PyTorch, saved under the layer's own
+#: name and often with axes of 1 for the batch or the map.
+_BARE = (["gain"], ["constant"], ["buffer"])
 _LONGEST_NAME = limits.NAME_LENGTH * limits.LAYER_NESTING
 Tensors = dict[str, Any]
 
@@ -148,18 +153,14 @@ class Namer:
             if (joined in self.shapes or joined in self.graph.spare) and joined not in tensors:
                 tensors[joined] = tensors.pop(name)
         for node in self.graph.nodes:
-            name = f"{node.scope.path}.weight"
-            # In PyTorch these are bare parameters, often with axes of 1 for the batch or the map.
-            if isinstance(node.op, ops.ChannelScale | ops.Constant):
-                if node.scope.path in tensors:
-                    tensors.setdefault(name, tensors.pop(node.scope.path))
-                value, shape = tensors.get(name), node.op.parameters[0].shape
-                if (
-                    value is not None
-                    and hasattr(value, "reshape")
-                    and _squeezed(value.shape) == _squeezed(shape)
-                ):
-                    tensors[name] = value.reshape(shape)
+            if [each.role for each in node.op.parameters] not in _BARE:
+                continue
+            name, shape = f"{node.scope.path}.weight", node.op.parameters[0].shape
+            if node.scope.path in tensors:
+                tensors.setdefault(name, tensors.pop(node.scope.path))
+            value: Any = tensors.get(name)
+            if hasattr(value, "reshape") and _squeezed(value.shape) == _squeezed(shape):
+                tensors[name] = value.reshape(shape)
         for alias, parameter in self.graph.spare.items():
             if alias in tensors and parameter.name in self.shapes:
                 tensors.setdefault(parameter.name, tensors[alias])

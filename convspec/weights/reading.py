@@ -1,8 +1,10 @@
-"""Reading what a weights file holds, from a path or from the Hugging Face Hub."""
+"""Reading what a weights file holds, from a path or from the Hugging Face Hub.
+
+Every `compile` and `run` imports this, so what only one source needs is imported when it is met.
+"""
 
 import json
 import os
-import zipfile
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -11,10 +13,9 @@ import numpy as np
 
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import quoted
+from convspec.language.checkpoint import Checkpoint
 from convspec.support import formats
 from convspec.support.capacity import need_memory
-from convspec.weights import hub
-from convspec.weights.torch_files import read_torch
 
 _INDEX = ".index.json"
 _FORMATS = {
@@ -35,22 +36,16 @@ def read(source: Any) -> Any:
     """A file's contents as they were saved. Anything but a path or an address stays as it is."""
     if not isinstance(source, str | os.PathLike):
         return source
-    address = hub.address_of(source)
-    path = hub.fetch_weights(address) if address else Path(source)
+    if Checkpoint(source).is_on_hub:
+        return _read_from_hub(str(source))
+    path = Path(source)
     if not os.path.exists(path):
-        meant = hub.address_meant_by(os.fspath(source))
+        from convspec.weights import hub
+
+        meant = hub.address_meant_by(os.fspath(source), tuple(_FORMATS))
         help = meant and f"for a model on the Hugging Face Hub, write `{meant}`"
         raise error("bad-weights", f"there is no weights file {source}", help)
-    if not path.name.endswith(_INDEX) or not path.is_file():
-        return _read_file(path)
-    tensors: dict[str, Any] = {}
-    for name in _shard_names(path):
-        if address:
-            beside = PurePosixPath(address.file or path.name).with_name(name)
-            tensors |= _read_file(hub.fetch_weights(address._replace(file=str(beside))))
-        else:
-            tensors |= _read_file(path.with_name(name))
-    return tensors
+    return _read_whole(path, path.with_name)
 
 
 def to_numpy(value: Any) -> Any:
@@ -64,10 +59,33 @@ def to_numpy(value: Any) -> Any:
 
 
 def read_npz(path: Path) -> dict[str, Any]:
+    import zipfile
+
     with zipfile.ZipFile(path) as packed:
         need_memory(sum(each.file_size for each in packed.infolist()), f"reading {path}")
     with np.load(path, allow_pickle=False) as archive:
         return dict(archive)
+
+
+def _read_from_hub(source: str) -> Any:
+    from convspec.weights import hub
+
+    address = hub.address_of(source)
+    folder = PurePosixPath(address.file or "").parent
+    return _read_whole(
+        hub.fetch_weights(address),
+        lambda name: hub.fetch_weights(address._replace(file=str(folder / name))),
+    )
+
+
+def _read_whole(path: Path, beside: Callable[[str], Path]) -> Any:
+    """The file, or else the shards that it lists, which `beside` finds by name."""
+    if not path.name.endswith(_INDEX) or not path.is_file():
+        return _read_file(path)
+    tensors: dict[str, Any] = {}
+    for name in _shard_names(path):
+        tensors |= _read_file(beside(name))
+    return tensors
 
 
 def _shard_names(index: Path) -> list[str]:
@@ -90,7 +108,7 @@ def _read_file(path: Path) -> Any:
     readers: dict[str | None, Callable[[Path], Any]] = {
         "a safetensors file": _read_safetensors,
         "a NumPy archive": read_npz,
-        "a PyTorch file": read_torch,
+        "a PyTorch file": _read_torch,
     }
     try:
         found = formats.format_of_file(path)
@@ -110,6 +128,12 @@ def _read_file(path: Path) -> Any:
     except Exception as problem:  # Each library has its own ways to fail on a damaged file.
         message = f"cannot read {path}: it is damaged, or not a {path.suffix} file"
         raise error("bad-weights", message, notes=str(problem).splitlines()[:1]) from None
+
+
+def _read_torch(path: Path) -> Any:
+    from convspec.weights.torch_files import read_torch
+
+    return read_torch(path)
 
 
 def _read_safetensors(path: Path) -> dict[str, Any]:

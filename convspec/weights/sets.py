@@ -1,30 +1,12 @@
 """Finding the network's weights among all that a training checkpoint holds."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from convspec.diagnostics import error
-from convspec.diagnostics.wording import choices, did_you_mean, quoted
-from convspec.weights.advice import how_to_state
-from convspec.weights.naming import Namer, Tensors
-from convspec.weights.tensors import fits, same_values, shape_of
+from convspec.weights.naming import TOP, Namer, Tensors
 
-#: The key of the tensors that lie at the top of a file.
-_TOP = "."
 _DEEPEST = 8
-_MOST_PREFIXES = 8
-_AVERAGE = re.compile(r"(?i)(?<![a-z])(ema|swa|shadow)")
-
-
-class _Candidate(NamedTuple):
-    """`fitting` has the network's tensors that it holds, under any prefix, with their shapes."""
-
-    key: str
-    saved: Tensors
-    fitting: Tensors
-    merit: tuple[int, ...]
 
 
 def only_set(contents: Any, key: str | None, namer: Namer) -> Tensors:
@@ -34,24 +16,22 @@ def only_set(contents: Any, key: str | None, namer: Namer) -> Tensors:
         raise error("bad-weights", message, "pass or save `model.state_dict()`")
     layers = {name.partition(".")[0] for name in namer.shapes}
     sets = {
-        path or _TOP: tensors
+        path or TOP: tensors
         for path, mapping in _mappings(contents, "", set())
         if (tensors := _tensors_of(mapping, layers, namer))
     }
-    if key is not None:
-        sets = _under_key(sets, str(key), namer.origin)
-    if len(sets) == 1:
-        return next(iter(sets.values()))
-    if not sets:
+    if key is None and not sets:
         if not namer.shapes:
             return {}
         message = f"{namer.origin} holds no tensors by name"
         raise error("bad-weights", message, "pass or save `model.state_dict()`")
-    # An optimiser holds a small set for each parameter, and matching them all would be slow.
-    largest = max(map(len, sets.values()))
-    least = min(largest, sum(each.learned for each in namer.graph.owners)) / 2
-    large = {path: each for path, each in sets.items() if len(each) >= least}
-    return _only_fit([each for item in large.items() for each in _candidates(*item, namer)], namer)
+    if key is not None or len(sets) > 1:
+        from convspec.weights import picking
+
+        sets = sets if key is None else picking.under_key(sets, str(key), namer.origin)
+        if len(sets) > 1:
+            return picking.only_fit(sets, namer)
+    return next(iter(sets.values()))
 
 
 def _mappings(value: Any, key: str, seen: set[int]) -> Iterator[tuple[str, Mapping[Any, Any]]]:
@@ -77,59 +57,3 @@ def _tensors_of(mapping: Mapping[Any, Any], layers: set[str], namer: Namer) -> T
         for name, value in entries.items()
         if hasattr(value, "shape") or name in namer.shapes
     }
-
-
-def _under_key(sets: dict[str, Tensors], key: str, origin: str) -> dict[str, Tensors]:
-    if key in sets:
-        return {key: sets[key]}
-    if inside := {each: sets[each] for each in sets if each.startswith(f"{key}.")}:
-        return inside
-    help = did_you_mean(key, sets) or f"it has tensors under {choices(sets, 'and', most=8)}"
-    if any(name.startswith(f"{key}.") for tensors in sets.values() for name in tensors):
-        help = f"it starts the names of tensors, so {how_to_state('prefix', key + '.')}"
-    elif set(sets) <= {_TOP}:
-        help = "it holds a single set of weights, so it needs no key"
-    raise error("bad-weights", f"{origin} has no weights under the key {quoted(key)}", help)
-
-
-def _candidates(key: str, saved: Tensors, namer: Namer) -> Iterator[_Candidate]:
-    """One for each prefix that the most of the network's tensors follow."""
-    tensors, _ = namer.named(saved)
-    for prefix in namer.best_prefixes(tensors)[:_MOST_PREFIXES] or [""]:
-        fitting = {
-            name: tensors[prefix + name]
-            for name, shape in namer.shapes.items()
-            if prefix + name in tensors and fits(tensors[prefix + name], shape)
-        }
-        weights = sum(name.endswith("weight") for name in saved)
-        yield _Candidate(key, saved, fitting, (len(fitting), namer.found_in(tensors), weights))
-
-
-def _only_fit(candidates: list[_Candidate], namer: Namer) -> Tensors:
-    best = max(candidates, key=lambda each: each.merit)
-    # An average of the weights is often saved without the running statistics.
-    learned = best.fitting.keys() & {each.name for each in namer.graph.owners if each.learned}
-    rivals = {each.key: each for each in candidates if learned and _is_rival(each, best, learned)}
-    keys = [
-        key for key in dict.fromkeys(each.key for each in candidates) if key in {*rivals, best.key}
-    ]
-    if len(keys) > 1:
-        usable = [key for key in keys if key == best.key or learned <= rivals[key].fitting.keys()]
-        notes = [
-            f"those under {quoted(key)} lack the layers' names" for key in keys if key not in usable
-        ]
-        message = f"{namer.origin} has different weights under {choices(keys, 'and')}"
-        help = f"to pick one, {how_to_state('key', usable[-1])}"
-        raise error("bad-weights", message, help, notes=notes)
-    return best.saved
-
-
-def _is_rival(other: _Candidate, best: _Candidate, learned: set[str]) -> bool:
-    if learned <= other.fitting.keys():
-        return not all(
-            same_values(each, best.fitting.get(name)) for name, each in other.fitting.items()
-        )
-    # Some libraries keep their averages in a list, or under names of their own.
-    shapes = Counter(map(shape_of, other.saved.values()))
-    alike = shapes >= Counter(shape_of(best.fitting[name]) for name in learned)
-    return alike and bool(_AVERAGE.search(other.key)) and not _AVERAGE.search(best.key)

@@ -1,5 +1,7 @@
 """Weights as people save them."""
 
+import subprocess
+import sys
 from argparse import Namespace
 
 import ml_dtypes
@@ -9,7 +11,7 @@ import torch
 from safetensors.numpy import save_file
 
 from convspec.weights.initialise import random_inputs, random_weights
-from tests.support import errors_of, example, network, relative_error
+from tests.support import EXAMPLES, errors_of, example, network, relative_error
 
 NET = network([2], {"linear": {"name": "fc", "features": 2}})
 SAVED = {
@@ -78,6 +80,20 @@ def test_a_pickle_never_runs(tmp_path):
 def test_a_foreign_or_truncated_file(suffix, content, tmp_path):
     (tmp_path / f"w{suffix}").write_bytes(content)
     assert errors_of(answer, tmp_path / f"w{suffix}")[0].code in ("bad-weights", "missing-extra")
+
+
+def test_compiling_from_a_local_file_imports_nothing_for_other_sources_or_for_errors(tmp_path):
+    script = """
+import sys
+from convspec.cli import execute
+assert execute(["compile", sys.argv[1], "-o", sys.argv[2]]) == 0
+print(*sys.modules)
+"""
+    command = [sys.executable, "-c", script, EXAMPLES / "digits.yaml", tmp_path / "net.onnx"]
+    loaded = set(subprocess.check_output(command, text=True).split())
+    assert "convspec.weights.reading" in loaded
+    needless = ("advice", "hub", "initialise", "picking", "torch_files")
+    assert not loaded & {f"convspec.weights.{name}" for name in needless}
 
 
 def test_everything_wrong_is_listed_together():

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from convspec.data import hub_config
 from convspec.diagnostics import error
 from convspec.importer.ends import KnownClasses
+from convspec.language.checkpoint import Checkpoint
 from convspec.language.stated import Stated
 from convspec.support import extras
 from convspec.weights import hub
@@ -22,7 +23,7 @@ class Known(NamedTuple):
 
 def with_configuration(given: Any) -> tuple[Any, Known]:
     """`given` is a module, or the address of one of timm's."""
-    address = hub.address_of(given)
+    address = hub.address_of(given) if Checkpoint(given).is_on_hub else None
     module = _download(address) if address else given
     config = getattr(module, "pretrained_cfg", None)
     if not config:
