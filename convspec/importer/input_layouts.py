@@ -1,6 +1,7 @@
 """Whether an input has its channels first or last, from what the graph does with its axes."""
 
 from collections.abc import Mapping
+from math import prod
 
 from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.model import OnnxModel, Operator
@@ -43,7 +44,9 @@ def has_channels_last(model: OnnxModel, shapes: Mapping[str, ArrayShape], name: 
 def _weighted_axis(model: OnnxModel, operator: Operator) -> int | None:
     """The axis, from the end, for each cell of which the operator has a stored number."""
     stored = [model.stored[name].dims for name in operator.inputs if name in model.stored]
-    if operator.type == "LayerNormalization" or (operator.type == "MatMul" and stored):
+    if operator.type == "LayerNormalization":
+        return -1 if all(prod(dims[:-1]) == 1 for dims in stored) else None
+    if operator.type == "MatMul" and stored:
         return -1
     if operator.type in _PER_CHANNEL and stored:
         axes = [axis for axis in range(-len(stored[0]), 0) if stored[0][axis] > 1]

@@ -16,12 +16,18 @@ from tests.support import errors_of, relative_error
 SHAPE = (4, 6, 8)
 CONSTANTS = """float[2] two = {2, 3}, float[4] four = {1, 1, 2, 3}, int64[2] size = {9, 5},
   double half = {0.5}, int64[1] zero = {0}, int64[1] one = {1}, float k = {3}"""
+AFTER_THE_VARIANCE = ["affine", "sqrt", "div", "constant", "mul"]
 #: Each: the opset, the nodes, and the kinds that they become.
 CASES = {
     "Resize with axes": (18, 'y = Resize<axes = [3, 2], mode = "linear">(x, , two)', ["upsample"]),
     "Resize with axes and sizes": (
         18,
         'y = Resize<axes = [2, 3], mode = "cubic">(x, , , size)',
+        ["upsample"],
+    ),
+    "nearest cells that only a size picks": (
+        18,
+        "s = Constant<value_floats = [1.0, 1.0, 1.0, 0.57]>()  y = Resize(x, , s)",
         ["upsample"],
     ),
     "Upsample 7": (7, "y = Upsample<scales = [1.0, 1.0, 2.0, 3.0]>(x)", ["upsample"]),
@@ -33,6 +39,16 @@ CASES = {
     "Celu": (18, "a = Tanh(x)  y = Celu<alpha = 2.0>(a)", ["tanh", "affine", "elu", "affine"]),
     "Softsign": (18, "y = Softsign(x)", ["abs", "affine", "div"]),
     "Reciprocal": (18, "e = Exp(x)  y = Div(k, e)", ["exp", "constant", "div", "affine"]),
+    "a layer norm with a gain for each position": (
+        18,
+        "y = LayerNormalization(x, gains)",
+        ["reduce", "sub", "mul", "reduce", *AFTER_THE_VARIANCE],
+    ),
+    "a layer norm over space, which does not make the input channels-last": (
+        18,
+        "y = LayerNormalization<axis = 2>(x, gains)",
+        ["global_avg_pool", "sub", "mul", "global_avg_pool", *AFTER_THE_VARIANCE],
+    ),
     "ReduceL1": (18, "y = ReduceL1(x, one)", ["abs", "reduce"]),
     "an old Softmax": (11, "y = Softmax<axis = 2>(x)", ["reshape", "softmax", "reshape"]),
     "Dropout": (10, "d = Dropout<ratio = 0.25>(x)  y = Abs(d)", ["dropout", "abs"]),
@@ -91,7 +107,7 @@ CASES = {
 def test_an_operator_becomes_its_layers(case, tmp_path, spec):
     opset, nodes, kinds = CASES[case]
     text = f"(float[N,4,6,8] x) => (float[N,c,a,b] y) <{CONSTANTS}> {{ {nodes} }}"
-    model = save(tmp_path / "net.onnx", text, opset, w=(1, 2, 1, 1), v=(4, 4, 1, 1))
+    model = save(tmp_path / "net.onnx", text, opset, w=(1, 2, 1, 1), v=(4, 4, 1, 1), gains=(6, 8))
     convspec.import_onnx(model, spec)
     assert kinds_in(spec) == kinds
     assert_same(model, spec, SHAPE)

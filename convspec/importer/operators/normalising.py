@@ -1,5 +1,6 @@
 """Normalisations, and the other operators that work across the channels."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,8 @@ def group_norm(draft: Draft, operator: Operator) -> None:
 def layer_norm(draft: Draft, operator: Operator) -> None:
     view = draft.view(operator)
     axes = range(operator.attributes.get("axis", -1) % view.ndim, view.ndim)
-    if len(axes) == 1:
+    stored = [draft.constant(operator, index) for index in (1, 2)]
+    if len(axes) == 1 and all(x is None or prod(x.shape[:-1]) == 1 for x in stored):
         source, layout = choosing.with_channels(draft, operator, -1)
         draft.bind(operator, _stored_norm(draft, "layer_norm", operator, source), layout)
         return
@@ -75,10 +77,9 @@ def layer_norm(draft: Draft, operator: Operator) -> None:
     padded = elementwise.affine(draft, operator, variance, 1, eps)
     padded.learned = False
     layer = join("div", centred, function(draft, operator, padded, "sqrt"))
-    for kind, index, neutral in (("mul", 1, 1), ("add", 2, 0)):
-        values = draft.constant(operator, index)
+    for kind, neutral, values in zip(("mul", "add"), (1, 0), stored, strict=True):
         if values is not None and (layer.learned or (values != neutral).any()):
-            whole = np.broadcast_to(values, view.shapes[0][axes[0] :])
+            whole = np.broadcast_to(values, view.shapes[0][-max(len(axes), values.ndim) :])
             layer = join(kind, layer, operands.constant(draft, operator, layout.arrange(whole)))
     draft.bind(operator, layer, layout)
 

@@ -49,21 +49,20 @@ def resize(draft: Draft, operator: Operator) -> None:
     if sizes == site.source.sizes and (len(set(sizes)) == 1 or {*(fixed_scales or [1])} == {1}):
         draft.bind(operator, site.source, layout)
         return
+    ways = [*arranging.sizing(draft, site.source, sizes)]
     if fixed_scales and (rule != "align_corners" or sizes == site.source.sizes):
-        options: dict[str, Any] | None = {"scale": one_or_each(map(_as_written, fixed_scales))}
-    else:
-        options = next(arranging.sizing(draft, site.source, sizes), None)
-    if options is None:
+        ways.insert(0, {"scale": one_or_each(map(_as_written, fixed_scales))})
+    if not ways:
         raise operator.refuse("its size is neither fixed, a multiple, nor a tensor's", FIX_THE_SIZE)
     if mode == "linear" and rule == "asymmetric":
-        draft.bind(operator, _blended_from_the_start(draft, operator, site, options), layout)
+        draft.bind(operator, _blended_from_the_start(draft, operator, site, ways[0]), layout)
         return
     if mode == "nearest":
         rounding = attributes.get("nearest_mode", "floor" if old else "round_prefer_floor")
-        if not _picks_as_pytorch(site, scales, rule, rounding):
+        ways = [way for way in ways if _picks_alike(site, way, scales, rule, rounding)]
+        if not ways:
             raise operator.refuse(f"`{rule}` with `{rounding}` picks other cells than `upsample`")
-    else:
-        options |= _blending(operator, site, mode, rule)
+    options = ways[0] if mode == "nearest" else ways[0] | _blending(operator, site, mode, rule)
     like = options.pop("like", None)
     layer = draft.add("upsample", operator, [site.source], site.shapes, options=options, like=like)
     draft.bind(operator, layer, layout)
@@ -119,10 +118,13 @@ def _blended_from_the_start(
     return draft.add("avg_pool", operator, [layer], site.shapes, options=window)
 
 
-def _picks_as_pytorch(site: SpatialInput, scales: list[Any], rule: str, rounding: str) -> bool:
+def _picks_alike(
+    site: SpatialInput, options: dict[str, Any], scales: list[Any], rule: str, rounding: str
+) -> bool:
+    """Whether `upsample` takes the model's cells. By a scale it may take others than by a size."""
     if (rule, rounding) == ("asymmetric", "floor"):
         return True
-    nearest = ops.Resize(None, None, "nearest", False)
+    written = np.broadcast_to(options.get("scale", 0), site.source.rank).tolist()
     for sizes, shape, factors in zip(site.source.sizes, site.shapes, scales, strict=True):
         for axis, (size, output) in enumerate(zip(sizes, shape[2:], strict=True)):
             scale, cells = factors[axis] if factors else output / size, np.arange(output)
@@ -133,6 +135,7 @@ def _picks_as_pytorch(site: SpatialInput, scales: list[Any], rule: str, rounding
                 "tf_half_pixel_for_nn": (cells + 0.5) / scale,
                 "align_corners": cells * (size - 1) / max(output - 1, 1),
             }.get(rule)
+            nearest = ops.Resize((written[axis],), None, "nearest", False)
             ours = shaping.resize(np.arange(size)[None, None], nearest, [output])[0, 0]
             if places is None or (_ROUNDINGS[rounding](places).clip(0, size - 1) != ours).any():
                 return False
