@@ -7,6 +7,7 @@ units of the encoding that it chose. Both are converted through offsets into the
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from lsprotocol.types import Position, Range
@@ -51,8 +52,8 @@ class TextMap:
         """Where the last value ends. An indented collection's own span runs on to the next line."""
         if isinstance(tree, Scalar) or self.in_brackets(tree):
             return self.end(tree.span)
-        parts = tree.entries[-1] if isinstance(tree, Mapping) else tree.items[-1:]
-        return max(self.start(tree.span), *map(self.end_of, parts))
+        parts = chain(*tree.entries[-1:]) if isinstance(tree, Mapping) else tree.items[-1:]
+        return max([self.start(tree.span), *map(self.end_of, parts)])
 
     def in_brackets(self, tree: Tree) -> bool:
         return bool(_OPENS_BRACKET.match(self.string, self.start(tree.span)))

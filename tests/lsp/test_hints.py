@@ -55,6 +55,11 @@ def test_every_layer_has_its_output_and_parameters(editor):
     assert before[3].endswith("bias: false}") and before[4] == "- max_pool:"
 
 
+def test_options_that_merge_nothing_keep_their_hint(editor):
+    file = editor.open("input: [3, 8, 8]\nlayers:\n  - relu:\n      <<: {}\n")
+    assert labels(file) == ["3×8×8"]
+
+
 def test_inline_lists_and_unnamed_copies_are_summed(editor):
     file = editor.open(
         "input: [1, 8]\nlayers:\n  - sequence:\n      inline: true\n      repeat: 2\n"
