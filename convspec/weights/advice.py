@@ -96,6 +96,8 @@ def _folded_norms(
     are_norms = all(isinstance(norm.op, ops.BatchNorm) for norm in norms)
     if not (norms and whole and are_norms and biases <= {*unexpected, *namer.shapes}):
         return None
+    if len({*unexpected} - biases) >= len(missing):
+        return None  # These may be the norms, under other names.
     names = _names(norm.scope.path for norm in norms)
     message = f"in {namer.origin}, batch norm is already folded into the layer before it"
     help = (

@@ -37,7 +37,7 @@ class Namer:
         self.graph = graph
         self.shapes = {each.name: each.shape for each in graph.owners}
         self.origin = origin
-        self.prefix = (checkpoint.prefix or "").removesuffix(".")
+        self.prefix = "" if checkpoint.prefix is None else str(checkpoint.prefix).removesuffix(".")
         ignore = checkpoint.ignore
         self.ignore = [ignore] if isinstance(ignore, str) else list(ignore or ())
         self.rules = read_argument(read_renames, checkpoint.rename or {}, "rename")

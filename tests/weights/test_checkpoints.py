@@ -167,6 +167,11 @@ def test_the_options_in_a_spec(saved, tmp_path):
     assert gives(MODULE, saved(STATE, "retrained.pth"), net)
 
 
+@pytest.mark.parametrize("position", [0, 1])
+def test_a_prefix_may_be_a_number(position):
+    assert gives(MODULE, Checkpoint(under(f"{position}."), prefix=position))
+
+
 def test_options_with_no_file_apply_to_any(tmp_path):
     (tmp_path / "ck.yaml").write_text(SPEC + "weights: {prefix: net.}")
     assert gives(MODULE, under("net."), convspec.load(tmp_path / "ck.yaml"))
@@ -244,6 +249,14 @@ def test_a_weight_in_pieces_is_put_together(layer, wrap, saved):
 def test_a_fused_checkpoint_is_named():
     fused = nn.utils.fuse_conv_bn_eval(MODULE.conv, MODULE.bn).state_dict()
     assert "batch norm is already folded" in complaint(under("conv.", fused))
+
+
+def test_a_norm_under_another_name_is_not_said_to_be_folded():
+    conv = {"conv": {"name": "conv", "channels": 4, "kernel": 3}}
+    state = {name.replace("bn.", "norm."): each for name, each in STATE.items()}
+    state["conv.bias"] = torch.ones(4)
+    said = complaint(state, network([2, 16], conv, {"batch_norm": {"name": "bn"}}))
+    assert "folded" not in said and "if its `norm` is `bn`" in said
 
 
 def test_the_dotted_names_of_published_densenets():
