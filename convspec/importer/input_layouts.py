@@ -1,8 +1,9 @@
 """Whether an input has its channels first or last, from what the graph does with its axes."""
 
 from collections.abc import Mapping
+from math import prod
 
-from convspec.importer.layout import Shape
+from convspec.importer.axis_layout import ArrayShape
 from convspec.importer.model import OnnxModel, Operator
 
 #: ONNX defines these with channels first.
@@ -17,7 +18,7 @@ _PER_CHANNEL = ("Add", "Div", "Mul", "PRelu", "Sub")
 Origins = tuple[int | None, ...]
 
 
-def has_channels_last(model: OnnxModel, shapes: Mapping[str, Shape], name: str) -> bool:
+def has_channels_last(model: OnnxModel, shapes: Mapping[str, ArrayShape], name: str) -> bool:
     """The input's axes are followed to the first convolution, pool or norm. With none in reach, it
     is channels-last if the first weights that it meets lie along its last axis."""
     last = len(shapes[name]) - 1
@@ -43,7 +44,9 @@ def has_channels_last(model: OnnxModel, shapes: Mapping[str, Shape], name: str) 
 def _weighted_axis(model: OnnxModel, operator: Operator) -> int | None:
     """The axis, from the end, for each cell of which the operator has a stored number."""
     stored = [model.stored[name].dims for name in operator.inputs if name in model.stored]
-    if operator.type == "LayerNormalization" or (operator.type == "MatMul" and stored):
+    if operator.type == "LayerNormalization":
+        return -1 if all(prod(dims[:-1]) == 1 for dims in stored) else None
+    if operator.type == "MatMul" and stored:
         return -1
     if operator.type in _PER_CHANNEL and stored:
         axes = [axis for axis in range(-len(stored[0]), 0) if stored[0][axis] > 1]
@@ -51,7 +54,9 @@ def _weighted_axis(model: OnnxModel, operator: Operator) -> int | None:
     return None
 
 
-def _followed(operator: Operator, axes: Origins, before: Shape, after: Shape) -> Origins | None:
+def _followed(
+    operator: Operator, axes: Origins, before: ArrayShape, after: ArrayShape
+) -> Origins | None:
     if operator.type == "Transpose":
         return tuple(axes[axis] for axis in operator.attributes.get("perm", range(len(axes))[::-1]))
     if operator.type in _RESHAPING and before != after:

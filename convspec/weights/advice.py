@@ -96,6 +96,8 @@ def _folded_norms(
     are_norms = all(isinstance(norm.op, ops.BatchNorm) for norm in norms)
     if not (norms and whole and are_norms and biases <= {*unexpected, *namer.shapes}):
         return None
+    if len({*unexpected} - biases) >= len(missing):
+        return None  # These may be the norms, under other names.
     names = _names(norm.scope.path for norm in norms)
     message = f"in {namer.origin}, batch norm is already folded into the layer before it"
     help = (
@@ -178,11 +180,8 @@ def misshapen(
         f"{shape_text(parameter.shape)}"
     )
     help = None
-    if (
-        isinstance(node.op, ops.Linear | ops.Conv)
-        and parameter.role == "kernel"
-        and len(shape) == len(parameter.shape)
-    ):
+    has_outputs_first = parameter.role == "kernel" and node.op.family in ("convolution", "dense")
+    if has_outputs_first and len(shape) == len(parameter.shape):
         if shape[1:] == parameter.shape[1:]:
             help = (
                 f"it was trained with {shape[0]} outputs; for a new head, use "
@@ -217,8 +216,5 @@ def _trained_sizes(graph: Graph, linear: Node, features: int) -> str | None:
             if any(f.axis == axis for f in each.left.formulas + each.right.formulas)
         ]
         rules.append(describe(sizes.solve(own, axis)))
-    return (
-        None
-        if "none" in rules
-        else f"this linear layer was trained for inputs of {' by '.join(dict.fromkeys(rules))}"
-    )
+    inputs = " by ".join(dict.fromkeys(rules))
+    return None if "none" in rules else f"this linear layer was trained for inputs of {inputs}"

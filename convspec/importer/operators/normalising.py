@@ -1,17 +1,21 @@
 """Normalisations, and the other operators that work across the channels."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from convspec.importer import arranging, choosing
+from convspec.importer.axis_layout import AxisLayout
 from convspec.importer.draft import Draft
 from convspec.importer.draft_layer import DraftLayer, short
-from convspec.importer.layout import Layout
 from convspec.importer.model import Operator
 from convspec.importer.operators import arithmetic, elementwise, operands, reducing
-from convspec.importer.operators.composites import norm
+from convspec.importer.operators.composites import function, norm
 from convspec.importer.operators.rearranging import axis_option
+
+#: For each attribute of LRN, its option and their default.
+_RESPONSE_OPTIONS = {"alpha": ("alpha", 1e-4), "beta": ("beta", 0.75), "bias": ("k", 1)}
 
 
 def batch_norm(draft: Draft, operator: Operator) -> None:
@@ -56,7 +60,8 @@ def group_norm(draft: Draft, operator: Operator) -> None:
 def layer_norm(draft: Draft, operator: Operator) -> None:
     view = draft.view(operator)
     axes = range(operator.attributes.get("axis", -1) % view.ndim, view.ndim)
-    if len(axes) == 1:
+    stored = [draft.constant(operator, index) for index in (1, 2)]
+    if len(axes) == 1 and all(x is None or prod(x.shape[:-1]) == 1 for x in stored):
         source, layout = choosing.with_channels(draft, operator, -1)
         draft.bind(operator, _stored_norm(draft, "layer_norm", operator, source), layout)
         return
@@ -71,27 +76,20 @@ def layer_norm(draft: Draft, operator: Operator) -> None:
     eps = operator.attributes.get("epsilon", 1e-5)
     padded = elementwise.affine(draft, operator, variance, 1, eps)
     padded.learned = False
-    layer = join("div", centred, elementwise.function(draft, operator, padded, "sqrt"))
-    for kind, index, neutral in (("mul", 1, 1), ("add", 2, 0)):
-        values = draft.constant(operator, index)
+    layer = join("div", centred, function(draft, operator, padded, "sqrt"))
+    for kind, neutral, values in zip(("mul", "add"), (1, 0), stored, strict=True):
         if values is not None and (layer.learned or (values != neutral).any()):
-            whole = np.broadcast_to(values, view.shapes[0][axes[0] :])
+            whole = np.broadcast_to(values, view.shapes[0][-max(len(axes), values.ndim) :])
             layer = join(kind, layer, operands.constant(draft, operator, layout.arrange(whole)))
     draft.bind(operator, layer, layout)
 
 
 def local_response_norm(draft: Draft, operator: Operator) -> None:
-    source, attributes = _input(draft, operator), operator.attributes
-    options = {"size": attributes["size"]}
-    for theirs, ours, default in (
-        ("alpha", "alpha", 1e-4),
-        ("beta", "beta", 0.75),
-        ("bias", "k", 1),
-    ):
-        if (value := short(attributes.get(theirs, default))) != default:
+    options = {"size": operator.attributes["size"]}
+    for theirs, (ours, default) in _RESPONSE_OPTIONS.items():
+        if (value := short(operator.attributes.get(theirs, default))) != default:
             options[ours] = value
-    layer = draft.add("local_response_norm", operator, [source], source.shapes, options=options)
-    draft.bind(operator, layer)
+    draft.add_result("local_response_norm", operator, [_input(draft, operator)], options=options)
 
 
 def softmax(draft: Draft, operator: Operator) -> None:
@@ -102,13 +100,11 @@ def softmax(draft: Draft, operator: Operator) -> None:
     source, layout, own_axes = reducing.along(draft, operator, view, axes)
     own_axes = {each for each in own_axes if any(shape[each] > 1 for shape in source.shapes)}
     if len(own_axes) > 1:
-        layout = Layout.of([*([each] for each in range(axis)), axes])
+        layout = AxisLayout.of([*([each] for each in range(axis)), axes])
         source, own_axes = arranging.need(draft, view, layout), {axis}
     kind = "softmax" if operator.type == "Softmax" else "log_softmax"
     options = axis_option(min(own_axes, default=layout.group_of(axis)))
-    draft.bind(
-        operator, draft.add(kind, operator, [source], source.shapes, options=options), layout
-    )
+    draft.add_result(kind, operator, [source], layout, options=options)
 
 
 def l2_norm(draft: Draft, operator: Operator) -> None:
@@ -118,8 +114,7 @@ def l2_norm(draft: Draft, operator: Operator) -> None:
     axis = operator.attributes.get("axis", -1) % view.ndim
     source, layout, _ = reducing.along(draft, operator, view, [axis])
     options = axis_option(layout.group_of(axis))
-    layer = draft.add("l2_norm", operator, [source], source.shapes, options=options)
-    draft.bind(operator, layer, layout)
+    draft.add_result("l2_norm", operator, [source], layout, options=options)
 
 
 def _input(draft: Draft, operator: Operator) -> DraftLayer:

@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 
 from convspec.importer import arranging, choosing
+from convspec.importer.axis_layout import AxisLayout
 from convspec.importer.draft import Draft
-from convspec.importer.draft_layer import FIX_THE_SIZE, DraftLayer, View, amounts, as_pairs, short
-from convspec.importer.layout import Layout
+from convspec.importer.draft_layer import DraftLayer, View, amounts, as_pairs, short
 from convspec.importer.model import Operator
 from convspec.importer.operators import operands
 from convspec.support.arrays import Array
@@ -102,7 +102,7 @@ def concat(draft: Draft, operator: Operator) -> None:
     given = [each for each in given if isinstance(each, View) or each.size]
     views = operands.views_among(given)
 
-    def suits(layout: Layout) -> bool:
+    def suits(layout: AxisLayout) -> bool:
         return choosing.leads(layout, axis, views)
 
     roles = choosing.roles_of([axis], views[0])
@@ -110,7 +110,7 @@ def concat(draft: Draft, operator: Operator) -> None:
     sources = operands.as_layers(draft, operator, given, layout)
     layer = concatenated(draft, operator, sources, layout.group_of(axis))
     if layer.shapes != draft.shapes(operator.output, layout):
-        raise operator.refuse("its constant follows the input's size", FIX_THE_SIZE)
+        raise operands.follows_the_size(operator)
     draft.bind(operator, layer, layout)
 
 
@@ -123,7 +123,7 @@ def concatenated(
     shapes = []
     for parts in zip(*(source.shapes for source in sources), strict=True):
         if len({(*shape[:axis], *shape[axis + 1 :]) for shape in parts}) > 1:
-            raise operator.refuse("its constant follows the input's size", FIX_THE_SIZE)
+            raise operands.follows_the_size(operator)
         length = sum(shape[axis] for shape in parts)
         shapes.append((*parts[0][:axis], length, *parts[0][axis + 1 :]))
     return draft.add("concat", operator, sources, shapes, options=axis_option(axis))
@@ -143,7 +143,9 @@ def _move(draft: Draft, operator: Operator, how: Callable[[Array, int], Array]) 
         draft.bind(operator, *found)
 
 
-def _reassembled(draft: Draft, operator: Operator, axis: int) -> tuple[DraftLayer, Layout] | None:
+def _reassembled(
+    draft: Draft, operator: Operator, axis: int
+) -> tuple[DraftLayer, AxisLayout] | None:
     """Pieces of one tensor, put together again, may be one layer."""
     if not all(name in draft.views for name in operator.inputs):
         return None

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from convspec.data import hub_config
 from convspec.diagnostics import error
-from convspec.importer.ends import Classes
+from convspec.importer.ends import KnownClasses
+from convspec.language.checkpoint import Checkpoint
 from convspec.language.stated import Stated
 from convspec.support import extras
 from convspec.weights import hub
@@ -16,20 +17,20 @@ class Known(NamedTuple):
 
     shape: Sequence[int] | None = None
     stated: Stated = Stated()
-    classes: Classes = Classes()
+    classes: KnownClasses = KnownClasses()
     description: str = ""
 
 
 def with_configuration(given: Any) -> tuple[Any, Known]:
     """`given` is a module, or the address of one of timm's."""
-    address = hub.address_of(given)
+    address = hub.address_of(given) if Checkpoint(given).is_on_hub else None
     module = _download(address) if address else given
     config = getattr(module, "pretrained_cfg", None)
     if not config:
         return module, Known()
     classes = getattr(module, "num_classes", None)
     stated, labels = hub_config.of_timm(config, classes)
-    known = Classes(classes, labels if len(labels) == classes else ())
+    known = KnownClasses(classes, labels if len(labels) == classes else ())
     return module, Known(
         config.get("input_size"), stated, known, f"From {address}." if address else ""
     )
