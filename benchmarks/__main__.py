@@ -42,6 +42,9 @@ parser.add_argument("--only", nargs="+", metavar="ROW", help="only these network
 parser.add_argument(
     "--photos", type=Path, help="a folder with calibration/, test/, and test.csv of file,class"
 )
+parser.add_argument(
+    "--keep", type=Path, help="a folder in which the int8 models are kept and reused"
+)
 args = parser.parse_args()
 # The int8 tables measure the same files, so they share a folder.
 shared = tempfile.TemporaryDirectory()
@@ -56,7 +59,7 @@ compileall.compile_dir(Path(convspec.__file__).parent, quiet=1)
 print(f"{THREADS} threads;", ", ".join(f"{name} {version(name)}" for name in PACKAGES))
 for name in args.tables or TABLES:
     with tempfile.TemporaryDirectory() as own:
-        folder = shared.name if name.startswith("int8") else own
+        folder = str(args.keep or shared.name) if name.startswith("int8") else own
         os.environ["CONVSPEC_CACHE"] = folder
         print()
         for index, row in enumerate(TABLES[name](Path(folder), args.only)):

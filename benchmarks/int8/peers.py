@@ -15,7 +15,7 @@ HAS_VNNI = "vnni" in Path("/proc/cpuinfo").read_text()
 
 class _Reader(quantization.CalibrationDataReader):
     def __init__(self, samples):
-        self._feeds = ({"input": each} for each in samples)
+        self._feeds = iter(samples)
 
     def get_next(self):
         return next(self._feeds, None)
@@ -51,14 +51,14 @@ def on_onnxruntime(path, threads=THREADS):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(path, options)
-    return lambda x: session.run(None, {session.get_inputs()[0].name: x})[0]
+    return lambda feeds: session.run(None, feeds)[0]
 
 
-def on_openvino(path, shape, threads=THREADS):
+def on_openvino(path, example, threads=THREADS):
     """With its default precision, which is bfloat16 where the processor has that."""
     core = openvino.Core()
     model = core.read_model(path)
-    model.reshape([*shape])
+    model.reshape({name: [*x.shape] for name, x in example.items()})
     settings = {"INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY"}
     request = core.compile_model(model, "CPU", settings).create_infer_request()
-    return lambda x: request.infer([x], share_inputs=True, share_outputs=True)[0]
+    return lambda feeds: request.infer(feeds, share_inputs=True, share_outputs=True)[0]

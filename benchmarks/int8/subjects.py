@@ -24,7 +24,7 @@ TRAINED = {
 }
 UNTRAINED = ("unet3d", "unet", "audio", "dcgan", "detector")
 #: An untrained network is only timed, so a few samples will do.
-_FEW = 12
+_FEW, _UNSEEN = 12, 4
 
 
 def subject(name, folder, photos):
@@ -32,7 +32,8 @@ def subject(name, folder, photos):
 
 
 class Subject:
-    """`samples` are arrays with a batch of 1. `data` is the same, as `compile` is given it."""
+    """`samples` are feeds with a batch of 1, and `data` is the same as `compile` is given it.
+    Nothing is calibrated on those that are `unseen`."""
 
     def __init__(self, name, folder, photos):
         self.name, self.folder, self.photos = name, folder, photos
@@ -46,13 +47,13 @@ class Subject:
     def export(self):
         def make(path):
             with warnings.catch_warnings(action="ignore"):
-                example, axes = torch.from_numpy(self.samples[0]), {"input": {0: "batch"}}
+                feeds = self.samples[0]
                 torch.onnx.export(
                     self.module,
-                    example,
+                    tuple(map(torch.from_numpy, feeds.values())),
                     path,
-                    input_names=["input"],
-                    dynamic_axes=axes,
+                    input_names=[*feeds],
+                    dynamic_axes={name: {0: "batch"} for name in feeds},
                     dynamo=False,
                 )
 
@@ -76,7 +77,7 @@ class Trained(Subject):
         return timm.data.create_transform(**self.config | {"mean": (0, 0, 0), "std": (1, 1, 1)})
 
     def read(self, path):
-        return self.transform(Image.open(path).convert("RGB"))[None].numpy()
+        return {"input": self.transform(Image.open(path).convert("RGB"))[None].numpy()}
 
     @property
     def data(self):
@@ -91,6 +92,10 @@ class Trained(Subject):
         """Each test photo's path and class."""
         with (self.photos / "test.csv").open() as file:
             return [(self.photos / row["file"], int(row["class"])) for row in csv.DictReader(file)]
+
+    @property
+    def unseen(self):
+        return [self.read(path) for path, _ in self.test[:: len(self.test) // _UNSEEN]]
 
     def spec(self):
         return self.made(
@@ -115,19 +120,28 @@ class Untrained(Subject):
         return self.network.to_torch(weights=random_weights(self.network.graph)).eval()
 
     @cached_property
-    def samples(self):
-        ((name, node),) = self.network.graph.inputs.items()
-        if len(node.shape) == 3 and node.shape[0] == 3:
-            paths = sorted((self.photos / "calibration").iterdir())[:_FEW]
-            pictures = (Image.open(path).convert("RGB").resize(node.shape[:0:-1]) for path in paths)
-            pixels = np.stack([*pictures]).transpose(0, 3, 1, 2)
-            return np.split(np.ascontiguousarray(pixels / np.float32(255)), _FEW)
-        noise = random_inputs(self.network.graph, _FEW, np.random.default_rng(1))[name]
-        return np.split(noise, _FEW)
+    def _drawn(self):
+        count, graph = _FEW + _UNSEEN, self.network.graph
+        batches = random_inputs(graph, count, np.random.default_rng(1))
+        paths = sorted((self.photos / "calibration").iterdir())[:count]
+        for name, node in graph.inputs.items():
+            if len(node.shape) == 3 and node.shape[0] == 3:
+                pictures = (
+                    Image.open(each).convert("RGB").resize(node.shape[:0:-1]) for each in paths
+                )
+                pixels = np.stack([*pictures]).transpose(0, 3, 1, 2)
+                batches[name] = np.ascontiguousarray(pixels / np.float32(255))
+        return [{name: x[at : at + 1] for name, x in batches.items()} for at in range(count)]
 
     @property
-    def data(self):
-        return self.samples
+    def samples(self):
+        return self._drawn[:_FEW]
+
+    @property
+    def unseen(self):
+        return self._drawn[_FEW:]
+
+    data = samples
 
     def compile(self, path, **options):
         return self.network.compile(path, random_weights=True, tolerance=1, **options)

@@ -1,6 +1,9 @@
 import time
+from functools import partial
+from itertools import product
 
 import numpy as np
+from PIL import Image
 
 import convspec
 from benchmarks import networks
@@ -19,7 +22,7 @@ def top_classes(each, model, threads=THREADS):
 
     def make(path):
         if model.suffix == ".xml":
-            call = peers.on_openvino(model, each.samples[0].shape, threads)
+            call = peers.on_openvino(model, each.samples[0], threads)
         else:
             call = peers.on_onnxruntime(model, threads)
         np.save(path, [call(each.read(photo)).argmax() for photo, _ in each.test])
@@ -49,18 +52,35 @@ def int8_accuracy(folder, only, photos):
         )
 
 
-def _speeds(each, batch, seconds=0.7, turns=5):
-    x = np.concatenate(each.samples[:batch])
+def _error(call, export, samples):
+    """The root mean square error of the first output, as a share of its spread."""
+    actual, expected = (np.stack([run(feeds) for feeds in samples]) for run in (call, export))
+    return np.sqrt(np.mean((actual - expected) ** 2)) / expected.std()
+
+
+def _speeds(each, batch):
+    samples = each.samples[:batch]
+    feeds = {name: np.concatenate([sample[name] for sample in samples]) for name in samples[0]}
     calls = {
         "export": peers.on_onnxruntime(each.export()),
         "convspec": peers.on_onnxruntime(compiled(each)),
         "quantiser": peers.on_onnxruntime(peers.quantiser(each)),
-        "nncf": peers.on_openvino(peers.by_nncf(each), x.shape),
-        "openvino": peers.on_openvino(each.export(), x.shape),
+        "nncf": peers.on_openvino(peers.by_nncf(each), feeds),
+        "openvino": peers.on_openvino(each.export(), feeds),
     }
-    ms = in_turns({key: lambda call=call: call(x) for key, call in calls.items()}, seconds, turns)
+    seconds, turns = (1, 7) if batch == 1 else (0.7, 3)
+    ms = in_turns({key: partial(call, feeds) for key, call in calls.items()}, seconds, turns)
     export = ms.pop("export")
-    return each.name, batch, f"{export:.3g} ms", *(f"{export / value:.2f}" for value in ms.values())
+    row = [
+        each.name,
+        batch,
+        f"{export:.3g} ms",
+        *(f"{export / value:.2f}" for value in ms.values()),
+    ]
+    if batch > 1:
+        return *row, ""
+    errors = (_error(calls[key], calls["export"], each.unseen) for key in ("convspec", "quantiser"))
+    return *row, "; ".join(f"{100 * error:.1f}" for error in errors)
 
 
 _SPEED = (
@@ -71,22 +91,22 @@ _SPEED = (
     "quantiser ×",
     "NNCF ×",
     "OpenVINO's default ×",
+    "error in %: convspec; quantiser",
 )
 
 
 def int8_speed(folder, only, photos):
     yield _SPEED
     for name in only or (*TRAINED, *UNTRAINED):
-        yield from (_speeds(subject(name, folder, photos), batch) for batch in (1, 8))
+        each = subject(name, folder, photos)
+        yield from (_speeds(each, batch) for batch in (1, 8))
 
 
 def int8_zoo(folder, only, photos):
-    """The other networks of the zoo that take one array of floats."""
+    """The other networks of the zoo."""
     yield _SPEED
     for name in only or sorted({*networks.ZOO} - {*TRAINED, *UNTRAINED}):
-        inputs = networks.load(name).graph.inputs
-        if [node.dtype for node in inputs.values()] == ["float32"]:
-            yield _speeds(subject(name, folder, photos), 1)
+        yield _speeds(subject(name, folder, photos), 1)
 
 
 def int8_costs(folder, only, photos):
@@ -105,7 +125,7 @@ def int8_costs(folder, only, photos):
         f"`run` on {len(paths)} photos",
         f"{ours:.1f} s, {theirs / ours:.2f}× a loop of timm's transform",
     )
-    for data in (large.data[0], paths[0].parent):
+    for data in (large.data[0], _tenfold(large.data[0], folder / "tenfold")):
         output = folder / "costs.onnx"
         flags = ("-o", output, "--precision", "int8", "--calibrate", data)
         seconds, mib = process("-m", "convspec", "compile", large.spec(), *flags, runs=1)
@@ -114,3 +134,11 @@ def int8_costs(folder, only, photos):
             f"`compile` of ResNet-50 on {len([*data.iterdir()])} photos",
             f"{seconds:.0f} s, {mib:,.0f} MiB, {share:.2f}× the float file",
         )
+
+
+def _tenfold(photos, folder):
+    """Each photo turned by ten angles, since exact repeats would be dropped."""
+    folder.mkdir(exist_ok=True)
+    for path, angle in product(photos.iterdir(), range(10)):
+        Image.open(path).convert("RGB").rotate(angle).save(folder / f"{path.stem} {angle}.jpg")
+    return folder
