@@ -1,4 +1,4 @@
-"""Other arrangements of an int8 convolution, which give the same integers and may be faster.
+"""Other arrangements of an int8 layer, which give the same integers and may be faster.
 
 They suit onnxruntime's kernels, so only `--target cpu` tries them. Each works on codes with their
 channels last: its outer transposes cancel with the runtime's own, and a reshape is then free.
@@ -13,7 +13,8 @@ from convspec.arithmetic.window import Window
 from convspec.backends.onnx.emitter import Emitter
 from convspec.compiler.quantise.filters import Filters
 from convspec.compiler.quantise.layers import CHANNEL_GROUP, FusedLayer
-from convspec.graph import ops
+from convspec.compiler.tuning.geometry import is_fixed, repeat_factors
+from convspec.graph import Node
 
 
 class Rearrangement(NamedTuple):
@@ -27,7 +28,7 @@ class Rearrangement(NamedTuple):
 
 def other_form(layer: FusedLayer, filters: Filters) -> Rearrangement | None:
     op, source = layer.node.op, layer.operands[0]
-    if not isinstance(op, ops.Conv) or op.padding_mode != "zeros" or source.dynamic:
+    if not filters.windows or getattr(op, "padding_mode", "zeros") != "zeros" or source.dynamic:
         return None
     sizes = source.shape[1:]
     windows = tuple(each.at(size) for each, size in zip(filters.windows, sizes, strict=True))
@@ -74,10 +75,11 @@ def _as_planes(filters: Filters, sizes: tuple[int, ...]) -> Rearrangement | None
 
     def interleave(emit: Emitter, x: str, zero: int) -> str:
         rows = emit.reshape(channels_last(emit, x, 3), 0, depth * height, width * channels)
-        pads = [0, deep.before * height, 0, 0, deep.after * height, 0]
-        read = np.array([deep._replace(before=0).taps(each) for each in range(planes)])
-        order = emit("Add", read[:, None] * height, np.arange(height)[:, None])
-        rows = emit("Gather", emit("Pad", rows, pads, np.uint8(zero)), order, axis=1)
+        if deep != Window(1):
+            pads = [0, deep.before * height, 0, 0, deep.after * height, 0]
+            read = np.array([deep._replace(before=0).taps(each) for each in range(planes)])
+            order = emit("Add", read[:, None] * height, np.arange(height)[:, None])
+            rows = emit("Gather", emit("Pad", rows, pads, np.uint8(zero)), order, axis=1)
         return channels_first(emit, emit.reshape(rows, -1, height * taps, width, channels), 2)
 
     def stack(emit: Emitter, y: str) -> str:
@@ -88,6 +90,19 @@ def _as_planes(filters: Filters, sizes: tuple[int, ...]) -> Rearrangement | None
     weight = filters.weight.swapaxes(2, 3).reshape(outputs, inputs, -1, across.kernel)
     flat = filters._replace(weight=weight, windows=(rows, across))
     return Rearrangement("plane by plane", flat, interleave, stack)
+
+
+def is_repetition(layer: FusedLayer) -> bool:
+    return repeat_factors(layer.node) is not None and is_fixed(layer.node)
+
+
+def repeated(emit: Emitter, x: str, node: Node) -> str:
+    """A nearest upsampling. A Gather copies whole rows, where Resize takes each value alone."""
+    axes = list(enumerate(zip(node.inputs[0].shape, node.shape, strict=True)))[1:]
+    x = channels_last(emit, x, len(axes))
+    for axis, (size, output) in reversed(axes):
+        x = emit("Gather", x, np.arange(size).repeat(output // size), axis=axis)
+    return channels_first(emit, x, len(axes))
 
 
 def channels_last(emit: Emitter, x: str, rank: int) -> str:

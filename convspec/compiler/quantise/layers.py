@@ -128,7 +128,7 @@ def channel_links(layer: FusedLayer) -> list[tuple[Node, Array, Array]]:
     op, source = layer.node.op, layer.operands[0]
     theirs, ours = np.arange(source.shape[0]), np.arange(layer.result.shape[0])
     match op:
-        case ops.Concat():
+        case ops.Concat(axis=0):
             parts = np.split(ours, np.cumsum([each.shape[0] for each in layer.operands])[:-1])
             return [
                 (each, np.arange(len(part)), part)
@@ -160,8 +160,11 @@ def _kind(graph: Graph, node: Node) -> Kind:
             return "copy" if op.reduce == "max" or keeps_all else "linear"
         case ops.Resize() if op.mode != "cubic":
             return "copy" if op.mode == "nearest" else "linear"
-        case ops.Concat() | ops.Slice() if op.axis == 0:
+        case ops.Concat() | ops.Slice(axis=0):
             return "copy"
+        case ops.Reshape() if is_map and not node.dynamic and len(node.inputs) == 1:
+            source = node.operands[0]
+            return "copy" if source.spatial_shape and source.shape[0] == node.shape[0] else "float"
         case ops.Pad() if op.mode != "zeros" or op.value == 0:
             return "copy"
         case ops.Flatten() | ops.Crop() | ops.ChannelShuffle():

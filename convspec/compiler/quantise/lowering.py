@@ -14,7 +14,13 @@ from convspec.backends.onnx.terms import Tensor, vector
 from convspec.compiler.quantise.calibration import Calibration
 from convspec.compiler.quantise.emitter import Int8Emitter
 from convspec.compiler.quantise.filters import Filters, scaling
-from convspec.compiler.quantise.forms import channels_first, channels_last, other_form
+from convspec.compiler.quantise.forms import (
+    channels_first,
+    channels_last,
+    is_repetition,
+    other_form,
+    repeated,
+)
 from convspec.compiler.quantise.grids import Grid
 from convspec.compiler.quantise.layers import FusedLayer, function_of, spare_channels
 from convspec.compiler.quantise.ranges import TOP
@@ -119,6 +125,13 @@ class _Lowering:
             return self._result(layer, self.emit("Mul", x, self._gate(layer, x)))
         if isinstance(op, ops.Flatten):
             return self._result(layer, self.emit.reshape(x, 0, layer.node.shape[0]))
+        if layer in self.reformed and is_repetition(layer):
+            grid = self.grids[layer.result]
+            return self.emit.decoded(
+                repeated(self.emit, self.emit.codes(x, grid), layer.node), grid
+            )
+        if isinstance(op, ops.Reshape):
+            return self._reshaped(layer, x)
         y = self._as_written([layer.node], names)
         is_done = layer.kind == "copy" and y in self.emit.grids
         return y if is_done else self._result(layer, y)
@@ -184,6 +197,13 @@ class _Lowering:
         if not is_hard:
             y = self.emit("Sigmoid", self.emit.rounded(y, _BEFORE_SIGMOID))
         return self.emit.rounded(y, _GATE)
+
+    def _reshaped(self, layer: FusedLayer, x: str) -> str:
+        """It keeps its channels, so it is free while they are last."""
+        emit, grid, (channels, *sizes) = self.emit, self.grids[layer.result], layer.node.shape
+        y = channels_last(emit, emit.codes(x, grid), len(layer.operands[0].spatial_shape))
+        y = channels_first(emit, emit.reshape(y, 0, *sizes, channels), len(sizes))
+        return emit.decoded(y, grid)
 
     def _laid_out(self, layer: FusedLayer, patches: str) -> str:
         """A transposed convolution's patches, side by side. With channels last, that moves whole

@@ -14,8 +14,9 @@ from convspec.compiler.quantise.choice import Int8Plan
 from convspec.compiler.quantise.costs import estimated_costs
 from convspec.compiler.quantise.layers import layers_of
 from convspec.compiler.quantise.lowering import lower_plan
-from convspec.compiler.quantise.reading import read_samples
+from convspec.compiler.quantise.reading import sample_reader
 from convspec.compiler.quantise.report import Quantisation, always_float, float_layers
+from convspec.compiler.quantise.rewrites import Rewritten, faster_graphs
 from convspec.compiler.quantise.samples import Samples
 from convspec.compiler.quantise.search import Search
 from convspec.compiler.quantise.statistics import Observer
@@ -49,17 +50,24 @@ def quantised_model(
 ) -> tuple[Model, Quantisation] | None:
     """None if the target is this processor, and int8 is no faster on it."""
     tolerance = options.tolerance or min(map(_default_tolerance, signature.outputs.values()))
-    samples = Samples(graph, read_samples(options.calibrate, signature, note, options.progress))
-    search = _calibrate(
-        *widen_depthwise(*whole_maps_as_linear(graph, weights)), samples, signature, options
-    )
+    read = sample_reader(options.calibrate, signature, note, options.progress)
+    prepared = widen_depthwise(*whole_maps_as_linear(graph, weights))
+    is_tuned = options.target == "cpu"
+    candidates = faster_graphs(*prepared, options) if is_tuned else [Rewritten(*prepared, {})]
+    for chosen in candidates:
+        samples = Samples(graph, read())
+        search = _calibrate(chosen.graph, chosen.weights, samples, signature, options)
+        # A faster graph rounds more, and is not worth any layer in float.
+        most = search.most_in_int8(estimated_costs(search.calibration.layers))
+        if search.verdict(most).distance <= tolerance:
+            break
     plan, reformed = Tuned(_portable_plan(search, tolerance))
     probe = {
         name: _probe_input(node, [each[name] for each in samples.fitted], options.batch or 1)
         for name, node in graph.inputs.items()
     }
     feeds = int8_record.probe_feeds(probe)
-    if options.target == "cpu":
+    if is_tuned:
         plan, reformed = fastest_plan(search, plan, feeds, tolerance)
     if not plan:
         note("int8 is no faster than float on this machine, so every layer is float32")
@@ -88,6 +96,7 @@ def quantised_model(
         samples=samples.distinct,
         held_out=record.held_out,
         float_layers=record.float_layers,
+        rewritten=chosen.layers,
         always_float=always_float(layers),
         int8_share=sum(layer.node.macs for layer in plan)
         / sum(layer.node.macs for layer in layers),

@@ -11,7 +11,7 @@ import numpy as np
 from convspec.compiler.quantise.samples import Arrays
 from convspec.data.canvas import Region
 from convspec.data.fitting import next_size
-from convspec.runtime.given import flattened, list_given
+from convspec.runtime.given import Given, flattened, list_given
 from convspec.runtime.samples import Sample, inputs_of
 from convspec.runtime.signature import Signature
 from convspec.support.capacity import need_memory
@@ -23,11 +23,14 @@ _LARGE = 4
 _PIECES = 128
 
 
-def read_samples(
+def sample_reader(
     data: Any, signature: Signature, note: Callable[[str], None], progress: bool
-) -> Iterator[Arrays]:
-    """One at a time, each with a batch axis."""
-    given = list_given(flattened([data]), signature, note)
+) -> Callable[[], Iterator[Arrays]]:
+    """Each call reads them again, one at a time and each with a batch axis."""
+    return partial(_read, list_given(flattened([data]), signature, note), signature, progress)
+
+
+def _read(given: Sequence[Given], signature: Signature, progress: bool) -> Iterator[Arrays]:
     regions = partial(_regions, signature, max(_PIECES // max(len(given), 1), 1))
     for item in progress_bar(given, "reading", "file", progress):
         for sample in inputs_of([item], signature, regions=regions):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from convspec.compiler.quantise.layers import FusedLayer, function_of
-from convspec.diagnostics.wording import byte_size
+from convspec.diagnostics.wording import byte_size, listing
 
 
 class Quantisation(NamedTuple):
@@ -14,7 +14,7 @@ class Quantisation(NamedTuple):
     The times are for one batch, measured in turns on this machine.
 
     `float_layers` were chosen to stay in float. `always_float` counts, by kind, the layers that
-    have no int8 form.
+    have no int8 form. `rewritten` has the layers that are computed another way, by that way.
     """
 
     distance: float
@@ -23,6 +23,7 @@ class Quantisation(NamedTuple):
     samples: int
     held_out: int
     float_layers: Sequence[str]
+    rewritten: Mapping[str, Sequence[str]]
     always_float: Mapping[str, int]
     int8_share: float
     size: int
@@ -44,6 +45,7 @@ class Quantisation(NamedTuple):
             f"agreement {self.agreement:.1%}",
             f"kept in float: {', '.join(self.float_layers) or 'none'}",
         ]
+        lines += [f"{way}: {listing(paths, most=8)}" for way, paths in self.rewritten.items()]
         if self.always_float:
             kinds = (f"{kind} ({number})" for kind, number in self.always_float.items())
             lines.append(f"with no int8 form: {', '.join(kinds)}")

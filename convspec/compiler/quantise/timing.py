@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from convspec.compiler.quantise.choice import Int8Plan
 from convspec.compiler.quantise.costs import Costs
-from convspec.compiler.quantise.forms import other_form
+from convspec.compiler.quantise.forms import is_repetition, other_form
 from convspec.compiler.quantise.layers import FusedLayer
 from convspec.compiler.quantise.lowering import lower_plan
 from convspec.compiler.quantise.samples import Arrays
@@ -53,7 +53,8 @@ def _race(search: Search, portable: Int8Plan, feeds: Arrays, tolerance: float) -
     reformed = {
         layer
         for layer in capable
-        if layer.kind == "filter" and other_form(layer, calibration.rounded(layer)[0])
+        if is_repetition(layer)
+        or (layer.kind == "filter" and other_form(layer, calibration.rounded(layer)[0]))
     }
     if reformed:
         others = trial(frozenset(capable), reformed).by_cause

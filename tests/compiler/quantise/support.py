@@ -29,8 +29,8 @@ def noise(net, count, seed=0):
     return [random_inputs(net.graph, 1, generator) for _ in range(count)]
 
 
-def calibrated(net, samples, weights=None):
-    graph, weights = widen_depthwise(*run_passes(net.graph, weights or random_weights(net.graph)))
+def calibrated(net, samples, weights=None, rewrite=widen_depthwise):
+    graph, weights = rewrite(*run_passes(net.graph, weights or random_weights(net.graph)))
     layers = layers_of(graph)
     observer = Observer(Stepper(graph, weights, layers), 1)
     observer.watch_closely(samples, False)

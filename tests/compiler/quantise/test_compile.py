@@ -232,5 +232,7 @@ def test_the_cpu_target_keeps_int8_only_if_it_wins_its_race(wins, tmp_path, monk
 
 
 def test_the_report_says_when_int8_is_no_faster():
-    report = Quantisation(0.01, 1, 0.02, 30, 10, ["a"], {}, 0.9, 10, 40, ms=3, float_ms=2, batch=1)
+    report = Quantisation(
+        0.01, 1, 0.02, 30, 10, ["a"], {}, {}, 0.9, 10, 40, ms=3, float_ms=2, batch=1
+    )
     assert "int8 is no faster than float on this machine" in str(report)

@@ -113,6 +113,18 @@ def test_pixels_are_read_exactly_and_the_mean_stays_out_of_the_padding():
 
 
 @pytest.mark.parametrize(
+    ("shape", "scale"), [((16, 5), 4), ((16, 3, 5), [1, 2]), ((16, 2, 3, 4), 2)]
+)
+def test_a_nearest_upsampling_by_rows_gives_the_very_same_numbers(shape, scale):
+    net, samples = sandwich({"upsample": scale}, shape=shape)
+    calibration = calibrated(net, samples)
+    plain, reformed = (in_int8(calibration, reformed=each) for each in (False, True))
+    found = kernels(reformed)
+    assert (found["Resize"], found["QuantizeLinear"], found["Transpose"]) == (0, 1, 2)
+    assert np.array_equal(*(run(each, stacked(samples))[0] for each in (plain, reformed)))
+
+
+@pytest.mark.parametrize(
     ("shape", "options"),
     [
         ([3, 12, 12], {"kernel": 7, "stride": 2}),

@@ -4,24 +4,18 @@ A rule is given a node, and offers other nodes for it. As with a pass's replacem
 `substitute(graph, {each.replaced[-1]: each.nodes[-1]})` applies one.
 """
 
-from collections import Counter
-
 from convspec.compiler.tuning.alternatives.alternative import Alternative
 from convspec.compiler.tuning.alternatives.merge_groups import merge_groups
 from convspec.compiler.tuning.alternatives.merge_upsampling import merge_upsampling
-from convspec.compiler.tuning.geometry import is_fixed, tensors_read
+from convspec.compiler.tuning.geometry import is_fixed
 from convspec.graph import Graph, Node
 from convspec.weights.derived import DerivedWeights
 
 
 def find_alternatives(graph: Graph, weights: DerivedWeights) -> dict[Node, list[Alternative]]:
     """By the node whose result they give. Those of one node all replace the same nodes."""
-    fixed = list(filter(is_fixed, graph.live))
-    reads = Counter(source for node in graph.live for source in tensors_read(node))
-    reads.update(graph.outputs.values())
-    read_once = {node for node in fixed if reads[node] == 1}
     found = {
-        node: [*merge_upsampling(node, read_once, weights)] or [*merge_groups(node, weights)]
-        for node in fixed
+        node: [*merge_upsampling(graph, node, weights)] or [*merge_groups(node, weights)]
+        for node in filter(is_fixed, graph.live)
     }
     return {node: each for node, each in found.items() if each}

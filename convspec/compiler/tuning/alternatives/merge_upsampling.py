@@ -9,39 +9,51 @@ nor the join is ever made:
 The upsampling's bias is absent from the padding, so it is the weight of a channel of ones.
 """
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from convspec.arithmetic.window import Window
 from convspec.compiler.tuning.alternatives.alternative import Alternative
-from convspec.compiler.tuning.geometry import repeat_factors, tiles_its_output
-from convspec.graph import Node, Parameter, ops
+from convspec.compiler.tuning.geometry import (
+    is_fixed,
+    repeat_factors,
+    tensors_read,
+    tiles_its_output,
+)
+from convspec.graph import Graph, Node, Parameter, ops
 from convspec.graph.rebuilding import new_node
 from convspec.support.arrays import Array, array_of
 from convspec.weights.derived import DerivedWeights
 
+#: The fast int8 kernels read channels in fours.
+_INT8_ONES = 4
+
 
 def merge_upsampling(
-    conv: Node, read_once: Container[Node], weights: DerivedWeights
+    graph: Graph, conv: Node, weights: DerivedWeights, in_int8: bool = False
 ) -> Iterator[Alternative]:
-    """Only nodes that are in `read_once` may be merged away."""
     op = conv.op
     if not isinstance(op, ops.Conv) or op.groups > 1 or op.padding_mode != "zeros":
         return
     if any(w.stride > 1 or w.dilation > 1 or max(w.padding) >= w.kernel for w in op.windows):
         return
-    if (source := conv.inputs[0]) not in read_once:
+
+    def is_read_once(node: Node) -> bool:
+        reads = [each for reader in graph.readers[node] for each in tensors_read(reader)]
+        return is_fixed(node) and reads.count(node) == 1 and node not in graph.outputs.values()
+
+    if not is_read_once(source := conv.inputs[0]):
         return
     is_joined = source.op == ops.Concat()
     parts = source.inputs if is_joined else (source,)
     for up in parts:
-        # With no join, a nearest upsampling is already free on phases.
-        if up in read_once and max(_factors(up)) > 1 and (is_joined or up.macs):
+        # In float and with no join, a nearest upsampling is already free on phases.
+        if is_read_once(up) and max(_factors(up)) > 1 and (in_int8 or is_joined or up.macs):
             replaced = (up, source, conv) if is_joined else (up, conv)
-            nodes = _Merger(conv, op, parts, up, weights).nodes
+            nodes = _Merger(conv, op, parts, up, weights, in_int8).nodes
             yield Alternative(replaced, tuple(nodes), ", merged with the upsampling before it")
             return
 
@@ -58,7 +70,13 @@ class _Merger:
     """Makes the `nodes`. `parts` are what the convolution reads, and `up` is one of them."""
 
     def __init__(
-        self, conv: Node, op: ops.Conv, parts: tuple[Node, ...], up: Node, weights: DerivedWeights
+        self,
+        conv: Node,
+        op: ops.Conv,
+        parts: tuple[Node, ...],
+        up: Node,
+        weights: DerivedWeights,
+        in_int8: bool,
     ) -> None:
         self.conv, self.op, self.up, self.weights = conv, op, up, weights
         self.nodes: list[Node] = []
@@ -67,10 +85,15 @@ class _Merger:
         self.channels = slice(first, first + up.shape[0])
         small, skips = up.inputs[0], [each for each in parts if each is not up]
         total = self._convolved(skips) if skips else None
+        patches: Callable[[], Array] = self._patches
         if isinstance(up.op, ops.ConvTranspose) and (bias := up.op.bias):
-            ones = self._ones_like(small)
-            total = self._plus(total, ones, lambda: self._repeating(weights[bias.name][None]), None)
-        self._plus(total, small, self._patches, op.bias)
+            if in_int8:
+                # A term of its own would cost a shuffle and a sum, so the ones join the small map.
+                small = self._add(ops.Concat(), small, self._stored_ones(small))
+                patches = partial(self._patches_with, bias)
+            else:
+                total = self._plus(total, self._ones_like(small), partial(self._of, bias), None)
+        self._plus(total, small, patches, op.bias)
 
     def _add(self, op: ops.Op, *inputs: Node) -> Node:
         self.nodes.append(new_node(op, inputs, self.conv.scope))
@@ -99,6 +122,12 @@ class _Merger:
         one = self.weights.add(name, (1,), "bias", lambda: np.ones(1, np.float32))
         return self._add(ops.Conv((Window(1),) * len(sizes), 1, zeros, one), source)
 
+    def _stored_ones(self, source: Node) -> Node:
+        shape = (_INT8_ONES, *source.spatial_shape)
+        return self._add(
+            ops.Constant(self._kernel(shape, lambda: np.ones(shape, np.float32))), source
+        )
+
     def _plus(
         self, total: Node | None, source: Node, patches: Callable[[], Array], bias: Parameter | None
     ) -> Node:
@@ -119,6 +148,13 @@ class _Merger:
         if isinstance(self.up.op, ops.ConvTranspose):
             return array_of(self.up.op.weight, self.weights)
         return self._repeating(np.eye(self.up.shape[0], dtype=np.float32))
+
+    def _of(self, bias: Parameter) -> Array:
+        """The patch of a channel of ones."""
+        return self._repeating(self.weights[bias.name][None])
+
+    def _patches_with(self, bias: Parameter) -> Array:
+        return np.vstack([self._patches(), *[self._of(bias) / _INT8_ONES] * _INT8_ONES])
 
     def _repeating(self, matrix: Array) -> Array:
         return np.multiply.outer(matrix, np.ones(_factors(self.up), np.float32))

@@ -15,6 +15,8 @@ from convspec.support.progress import progress_bar
 _CLOSE = 1.2
 #: A gain is confirmed by winning this many races, each by this factor.
 _RACES, _LEAST_GAIN = 3, 1.03
+#: For a gain of this factor, one race will do.
+_PLAIN_GAIN = 1.5
 #: A virtual machine's cores can be moved apart, and each kernel then takes up to this many seconds
 #: longer. A gain that would not survive that must win more races.
 _WORST_KERNEL_DELAY, _MORE_RACES = 15e-6, 14
@@ -77,7 +79,8 @@ class Racetrack:
         """The challenger's and the baseline's median seconds, unless the gain is in doubt."""
         extra_kernels = challenger.kernels - baseline.kernels
         is_fragile = baseline.seconds - challenger.seconds < extra_kernels * _WORST_KERNEL_DELAY
-        races = range(_MORE_RACES if is_fragile else _RACES)
+        is_plain = baseline.seconds > _PLAIN_GAIN * challenger.seconds
+        races = range(_MORE_RACES if is_fragile else 1 if is_plain else _RACES)
         times = []
         for _ in progress_bar(races, "checking", "race", self.progress):
             theirs, ours = timings([baseline.engine, challenger.engine], self.feeds, 0.8)
