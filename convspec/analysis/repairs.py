@@ -139,22 +139,14 @@ class Repairer:
     def _output_paddings(self, node: Node, parted: Branches) -> Iterator[Repair]:
         left, right = (node.inputs[place].shape[1:] for place in parted.places)
         for layer in parted.resizers[:_MOST_LAYERS_TO_TRY]:
-            if (
-                isinstance(op := layer.op, ops.ConvTranspose)
-                and len(layer.inputs) == 1
-                and len(left) == len(op.windows)
-            ):
-                for sign in (1, -1):
-                    extras = [
-                        now + sign * (a - b)
-                        for now, a, b in zip(op.output_padding, left, right, strict=True)
-                    ]
-                    if min(extras) >= 0:
-                        yield self._with_option(
-                            layer.scope,
-                            "output_padding",
-                            one_or_each(extras),
-                        )
+            if not isinstance(op := layer.op, ops.ConvTranspose) or len(layer.inputs) > 1:
+                continue
+            # A `reshape` may be `like` a tensor of another rank.
+            for sign in (1, -1) if len(left) == len(right) == len(op.windows) else ():
+                axes = zip(op.output_padding, left, right, strict=True)
+                extras = [now + sign * (ours - theirs) for now, ours, theirs in axes]
+                if min(extras) >= 0:
+                    yield self._with_option(layer.scope, "output_padding", one_or_each(extras))
 
     def _paddings(self, layers: list[Node]) -> Iterator[Repair]:
         candidates = [each for each in layers if isinstance(each.op, ops.Windowed)]

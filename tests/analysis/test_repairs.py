@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import convspec
-from tests.support import EXAMPLES
+from tests.support import EXAMPLES, errors_of
 
 
 def conv(**options):
@@ -93,3 +93,9 @@ def test_a_repair_that_would_break_another_use_of_the_block_is_not_offered():
 
 def test_no_input_size_is_offered_where_none_works():
     assert not any(each.inputs for each in repairs_of(CASES["unpadded"][0]))
+
+
+def test_a_reshape_like_a_tensor_of_another_rank_gets_its_own_error():
+    layers = [{"reshape": [2, 16]}, UP, {"crop": 17}, {"reshape": {"like": "skip"}}]
+    (problem,) = errors_of(convspec.load, spec([4, 4], *layers))
+    assert problem.code == "bad-reshape"
