@@ -226,6 +226,7 @@ def test_a_wanted_size_on_the_command_line(convspec_cli, tmp_path, flag):
         ("deconv -i 5x5 -k 3", "unknown-kind", "write `conv_transpose`"),
         ("conv -i 5x5 --to 50", "bad-value", "conv_transpose"),
         ("conv -i 5x5 --to 3 --matrix", "conflicting-options", "list"),
+        ("conv -i 3x8x8 --channels 3 --to 8x4x4", "conflicting-options", "gives 3 channels"),
         ("conv -i 13x13 -k 3 --matrix", "limit-exceeded", "144"),
         ("conv -i 99999999999 -k 3", "limit-exceeded", "limit"),
     ],

@@ -41,30 +41,28 @@ def calc(
         help = foreign_option_help(unknown[0], known) or f"it takes {choices(known, 'and')}"
         raise error("unknown-key", message, help)
     if output_size is not None:
-        return search(*_with_wanted(asked, read_sizes(output_size, "output")))
+        free = asked.kind.startswith("conv") and options.get("channels") is None
+        return _search(asked, read_sizes(output_size, "output"), channels_are_free=free)
     if "kernel" not in asked.options:
         help = "give a kernel, or an output size to list the kernels that reach it"
         raise error("missing-option", f"`{asked.kind}` needs a `kernel`", help)
     return Calculation(asked)
 
 
-def _with_wanted(asked: Question, wanted: tuple[int, ...]) -> tuple[Question, tuple[int, ...]]:
+def _search(asked: Question, wanted: tuple[int, ...], channels_are_free: bool) -> Settings:
+    """`wanted` is one size, one for each axis, or a whole shape."""
     if len(wanted) == asked.rank + 1:
-        # A channel count that was not given defaults to the input's, and may be replaced.
-        given = asked.options.get("channels")
-        kept = asked.input[0] if given is None else given
-        if str(kept) != str(wanted[0]) and (given is None or str(given) != str(asked.input[0])):
-            message = (
-                f"this {asked.kind} gives {kept} channels, not the {wanted[0]} of "
-                f"{shape_text(wanted)}"
-            )
+        if channels_are_free:
+            asked = asked._replace(options={**asked.options, "channels": wanted[0]})
+        elif (given := asked.options.get("channels", asked.input[0])) != wanted[0]:
+            shape = shape_text(wanted)
+            message = f"this {asked.kind} gives {given} channels, not the {wanted[0]} of {shape}"
             raise error("conflicting-options", message, "give the wanted size without channels")
-        channels = {} if given is None else {"channels": wanted[0]}
-        return asked._replace(options={**asked.options, **channels}), wanted[1:]
+        return search(asked, wanted[1:])
     if len(wanted) not in (1, asked.rank):
         message = f"an input of {shape_text(asked.input)} cannot give {shape_text(wanted)}"
         raise error("wrong-rank", message, "give one size, or one for each spatial axis")
-    return asked, wanted * (asked.rank // len(wanted))
+    return search(asked, wanted * (asked.rank // len(wanted)))
 
 
 class Calculation:
