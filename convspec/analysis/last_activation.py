@@ -6,6 +6,12 @@ _BOUNDING = {
     "softmax": "softmax", "log_softmax": "log_softmax", "sigmoid": "sigmoid",
     "hard_sigmoid": "sigmoid", "tanh": "tanh", "l2_norm": "l2_norm",
 }  # fmt: skip
+#: Two functions in a row that give probabilities, as the one function that they amount to.
+_PAIRS = {
+    ("sigmoid", "clamp"): "sigmoid",
+    ("softmax", "clamp"): "softmax",
+    ("log_softmax", "exp"): "softmax",
+}
 _MOST_NODES = 1000
 
 
@@ -20,6 +26,9 @@ def last_activation(output: Node) -> str | None:
             return found.pop() if len(found) == 1 else None
         node, factor = waiting.pop()
         op = node.op
+        if isinstance(op, ops.Activation) and isinstance(first := node.inputs[0].op, ops.Activation):
+            pair = _PAIRS.get((first.function, op.function))
+            op = ops.Activation(pair, axis=first.axis) if pair else op
         if isinstance(op, ops.Activation) and op.function in _BOUNDING:
             # A softmax over space is no softmax of the classes.
             is_whole = abs(factor - 1) < 1e-3 and (op.axis == 0 or len(output.shape) == 1)

@@ -35,6 +35,8 @@ def written(x, spec, output, convspec_cli):
         ["global_avg_pool", "flatten"],
         ["softmax", "global_avg_pool", "flatten"],
         ["log_softmax", "global_avg_pool"],
+        ["log_softmax", "exp", "global_avg_pool"],
+        ["softmax", {"clamp": [1e-6, 1]}, "global_avg_pool"],
         [
             {"softmax": {"name": "a"}},
             {"softmax": {"from": "input"}},
@@ -54,6 +56,11 @@ def test_with_no_task_a_percentage_needs_a_reason():
     assert answer(TEN, "tanh").values[1] == 0
     assert answer(TEN, labels=["a", "b", "c"]).label == "a"
     assert str(answer(TEN, "sigmoid")).split()[::3] == ["100.00%", "50.00%", "50.00%"]
+
+
+def test_a_clamped_sigmoid_is_not_applied_again():
+    layers = "sigmoid", {"clamp": [1e-4, 0.9999]}
+    assert answer([2, -1], *layers, task="tags").labels == ["class 0"]
 
 
 def test_tags():
