@@ -4,6 +4,7 @@ A tile gives the whole run's values wherever its own edges have had no effect. T
 followed layer by layer, since a padded cell deep in a network need not lie over the input's edge.
 """
 
+from array import array
 from fractions import Fraction
 from functools import lru_cache
 from math import ceil, lcm
@@ -16,6 +17,9 @@ from convspec.graph import Graph, Node, ops
 from convspec.graph.space import Along
 
 _LONGEST_PERIOD = 2**12
+#: A step that float32 holds as less than this share of itself, such as 1/41, falls a cell short at
+#: some positions and not at others.
+_RESTORED_BY_ROUNDING = 1 - 2**-25
 
 
 class Spacing(NamedTuple):
@@ -140,11 +144,13 @@ def _cells_read(
         (source_low, source_high), (low, high) = source.intercepts, result.intercepts
         return Fraction(max((source_low - high) // 2, 0)), (source_high - low) / 2
     if isinstance(op, ops.Resize) and not op.align_corners:
+        if op.mode == "nearest" and array("f", [step])[0] < step * _RESTORED_BY_ROUNDING:
+            raise _InexactError(node)
         # At sizes that are in proportion, which `_remainders` finds.
         sizes, outputs = ((each,) * len(node.spatial) for each in step.as_integer_ratio())
         return _bounds(op.space(Along(index, operand, [sizes], outputs)).reading, node)
     if isinstance(op, ops.Conv | ops.Pool) and (window := op.windows[index]).same_upper:
-        if space.mirrors or getattr(op, "padding_mode", "") in ("reflect", "circular"):
+        if isinstance(op, ops.Conv) and op.padding_mode in ("reflect", "circular"):
             raise _InexactError(node)
         least_before = max(window.span - window.stride, 0) // 2
         return Fraction(-((window.span - 1) // 2)), Fraction(window.span - 1 - least_before)

@@ -246,6 +246,14 @@ def test_layers_along_space(layers, is_exact):
     assert "exactly" not in told or relative_error(tiled, session(x)) < 1e-4
 
 
+@pytest.mark.parametrize(("scale", "is_exact"), [(1.2, True), (25, True), (41, False)])
+def test_a_scale_at_which_float32_moves_the_nearest_cell(scale, is_exact):
+    session = network([1, "L=10"], {"upsample": scale}).session(backend="numpy")
+    x = RANDOM.random((1, 200), np.float32)
+    tiled, told = in_tiles(session, x, 40)
+    assert ("exactly" in told) == np.array_equal(tiled, session(x)) == is_exact
+
+
 def test_tokens_of_one_byte_are_not_pixels():
     embedding = {"embedding": {"tokens": 9, "channels": 2}}
     net = network({"shape": ["L=8"], "dtype": "int64"}, embedding, BLUR)
