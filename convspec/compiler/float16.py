@@ -23,8 +23,6 @@ _LARGE_BIAS = 16
 #: So do filters whose sum is this share of their length. One random filter in 80 is like that.
 _SMALL_SUM, _MANY_FILTERS = 1 / 64, 1 / 8
 
-_Centring = ops.Normalize | ops.BatchNorm | ops.GroupNorm | ops.LayerNorm
-
 
 def in_float16(graph: Graph, weights: Weights) -> Weights:
     """The same weights, with most kernels and tables in float16. A filter that is written in the
@@ -39,8 +37,8 @@ def in_float16(graph: Graph, weights: Weights) -> Weights:
             filters = _by_output(node.op, weight)
             if _bias_cancels(filters, bias) or (reads_unscaled and _sums_cancel(filters)):
                 exact.add(node)
-            elif isinstance(node.op.weight, Parameter) and _fits(weight, reads_unscaled):
-                rounded[node.op.weight.name] = weight.astype(np.float16)
+            elif (learned := _learned_filter(node)) and _fits(weight, reads_unscaled):
+                rounded[learned.name] = weight.astype(np.float16)
         elif isinstance(node.op, ops.Embedding) and _fits(table := weights[node.op.weight.name]):
             rounded[node.op.weight.name] = table.astype(np.float16)
         elif _shift_cancels(node.op, weights):
@@ -56,8 +54,16 @@ def in_float16(graph: Graph, weights: Weights) -> Weights:
     return ChainMap(rounded, weights)  # type: ignore[arg-type]
 
 
+def _learned_filter(node: Node) -> Parameter | None:
+    """A filter from the spec is a parameter too, once a scaling has been folded into it."""
+    is_learned = isinstance(node.scope.nodes[0].weight, Parameter)
+    return node.weight if is_learned and isinstance(node.weight, Parameter) else None
+
+
 def _is_centred(node: Node) -> bool:
-    return isinstance(node.written.op, _Centring)
+    if isinstance(op := node.written.op, ops.Normalize):
+        return any(op.mean)
+    return isinstance(op, ops.BatchNorm | ops.GroupNorm | ops.LayerNorm)
 
 
 def _by_output(op: Filtering, weight: Array) -> Array:

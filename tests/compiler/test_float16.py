@@ -80,3 +80,29 @@ def test_a_channel_of_large_values_and_small_weights(tmp_path):
     weights["c.weight"][:, 0] *= 1e-7
     x[:, 0] *= 1e7
     assert in_half(net, weights, x, tmp_path / "m.onnx")[0] < 2e-3
+
+
+def test_a_fixed_filter_that_takes_in_a_scaling_is_not_rounded(tmp_path):
+    blur = {"conv": {"weight": [[0.1, 0.2], [0.3, 0.4]]}}
+    net = network([8, 16, 16], blur, {"affine": {"scale": 0.7}})
+    error, halved = in_half(net, None, NOISE, tmp_path / "m.onnx")
+    assert error < 1e-6 and not halved
+
+
+def test_a_std_alone_removes_no_offset(tmp_path):
+    net = network({"shape": [8, 16, 16], "std": 2}, {"avg_pool": 2}, conv(name="edges"))
+    weights = random_weights(net.graph)
+    weights["edges.weight"] -= weights["edges.weight"].mean((2, 3), keepdims=True)
+    assert in_half(net, weights, 1000 + NOISE, tmp_path / "m.onnx")[0] < 2e-3
+
+
+def test_a_constant_that_shares_a_rounded_weight(tmp_path):
+    net = network(
+        [3],
+        {"linear": {"name": "fc", "features": 4, "bias": False}},
+        {"constant": {"shape": [4, 3], "learn": True, "share": "fc"}},
+        "flatten",
+        {"concat": ["fc", "previous"]},
+    )
+    error, halved = in_half(net, random_weights(net.graph), NOISE[0, 0, :1, :3], tmp_path / "m.onnx")
+    assert error < 2e-3 and halved

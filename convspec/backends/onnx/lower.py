@@ -40,6 +40,9 @@ def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) ->
         array = per_channel(weights[parameter.name], ndim)
         return emit.once((parameter, ndim), lambda: emit.constant(array, parameter.name))
 
+    def table(parameter: Parameter) -> Any:
+        return emit.once(parameter, lambda: emit.weight(weights[parameter.name], parameter.name))
+
     ndim = len(node.shape) + 1
     match op:
         case ops.Conv():
@@ -49,10 +52,8 @@ def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) ->
         case ops.Linear():
             return emit("Gemm", x.name, *stored_filters(node, weights, emit), transB=1)
         case ops.Embedding():
-            table = emit.once(
-                op.weight, lambda: emit.weight(weights[op.weight.name], op.weight.name)
-            )
-            return emit.transpose(emit("Gather", table, x.name), 0, ndim - 1, *range(1, ndim - 1))
+            rows = emit("Gather", table(op.weight), x.name)
+            return emit.transpose(rows, 0, ndim - 1, *range(1, ndim - 1))
         case ops.Pool():
             return windowed.pool(emit, x, op)
         case ops.AdaptivePool():
@@ -126,10 +127,7 @@ def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) ->
         case ops.Permute():
             return emit.transpose(x.name, 0, *(axis + 1 for axis in op.order))
         case ops.Constant():
-            value = emit.once(
-                op.weight, lambda: emit.constant(weights[op.weight.name], op.weight.name)
-            )
-            return general.for_each_sample(emit, value, len(node.shape), x.name)
+            return general.for_each_sample(emit, table(op.weight), len(node.shape), x.name)
         case ops.Coordinates():
             return general.coordinates(emit, x)
         case _:
