@@ -127,8 +127,8 @@ def class_lines(written: Class, reserved: Iterable[str], about: list[str]) -> li
         lines += _built(child, f"self{child.access} = ", "", _STATEMENT, constructor.replaced)
     for signature in written.forward[:1]:
         lines += ["", *wrapped(signature.code, _METHOD)]
-    for code, shapes, indent in written.forward[1:]:
-        lines += wrapped(code, _STATEMENT + indent, listing(map(shape_comment, shapes), most=3))
+    for code, shapes in written.forward[1:]:
+        lines += wrapped(code, _STATEMENT, listing(map(shape_comment, shapes), most=3))
     return lines
 
 

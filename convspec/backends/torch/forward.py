@@ -3,20 +3,15 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from convspec.backends.torch.loops import loops_in
 from convspec.backends.torch.parts import Body, Part, Statement
-from convspec.backends.torch.text import INDENT, identifier, literal
+from convspec.backends.torch.text import identifier, literal
 from convspec.graph import Graph, Node, Scope
 from convspec.support.unique_names import UniqueNames
-
-#: In a join, a tensor that is already in the list before it. No other code holds this character.
-_COLLECTED = "\0"
 
 
 class CodeLine(NamedTuple):
     code: str
     shapes: tuple[tuple[int, ...], ...] = ()
-    indent: str = ""
 
 
 class Forward:
@@ -34,20 +29,14 @@ class Forward:
 
     def lines(self) -> list[CodeLine]:
         """The signature, then the statements."""
-        lines, loops, index = [self._signature()], loops_in(self.part, self.body), 0
-        while index < len(self.body.statements):
-            if run := loops.get(index):
-                index += len(run)
-                lines += self._loop(run, index - 1)
-                continue
-            statement = self.body.statements[index]
+        lines = [self._signature()]
+        for index, statement in enumerate(self.body.statements):
             code = self._expression(statement)
             shapes = tuple(node.shape for node in statement.writes)
             if statement.writes == self.body.writes and not self._returns_dict:
                 return [*lines, CodeLine(f"return {code}", shapes)]
             targets = [self._assign(node, index, statement) for node in statement.writes]
             lines.append(CodeLine(f"{_tuple(targets)} = {code}", shapes))
-            index += 1
         results = [self.variables[node] for node in self.body.writes]
         if self._returns_dict:
             pairs = zip(map(literal, self.graph.outputs), results, strict=True)
@@ -86,37 +75,13 @@ class Forward:
             layer = self._module(action.part) if action.part else ""
             lent = map(self._module, action.lent)
             code = action.template.format(code, *others, *lent, layer=layer)
-        return code.replace(f", {_COLLECTED}", "")
+        return code
 
     def _module(self, part: Part) -> str:
         """A part of this class, or one that `forward` is handed."""
         if route := part.route_from(self.part):
             return "self" + "".join(each.access for each in route)
         return self.variables[part]
-
-    def _loop(self, run: list[Statement], last_index: int) -> list[CodeLine]:
-        first, last = (each.actions[0].part for each in (run[0], run[-1]))
-        assert first and last and first.parent
-        start, stop = int(first.attribute), int(last.attribute) + 1
-        end = stop if stop < len(first.parent.children) else ""
-        copies = self._module(first.parent)
-        if start or end:
-            copies += f"[{start or ''}:{end}]"
-        extra = run[0].writes[1].scope
-        item = self.names.new(identifier(extra.kind if extra.is_numbered else extra.name, "y"))
-        collected, layer = self.names.new(f"{item}s"), self.names.new("layer")
-        source = self.variables[run[0].reads[0]]
-        carried = self._assign(run[-1].writes[0], last_index, run[-1])
-        self.variables |= {each.writes[1]: _COLLECTED for each in run}
-        self.variables[run[0].writes[1]] = f"*{collected}"
-        shapes = tuple(node.shape for node in run[0].writes)
-        return [
-            *([] if carried == source else [CodeLine(f"{carried} = {source}")]),
-            CodeLine(f"{collected} = []"),
-            CodeLine(f"for {layer} in {copies}:"),
-            CodeLine(f"{carried}, {item} = {layer}({carried})", shapes, INDENT),
-            CodeLine(f"{collected}.append({item})", indent=INDENT),
-        ]
 
     def _assign(self, node: Node, index: int, statement: Statement) -> str:
         scope = statement.scope if statement.scope.output is node else node.scope

@@ -25,7 +25,7 @@ _REDUCTIONS: dict[ops.Reduction, str] = {
     "l2": "torch.linalg.vector_norm",
 }
 #: Past this many operands a join is written as a list, which can be broken over lines.
-MOST_OPERANDS_IN_A_ROW = 3
+_MOST_OPERANDS_IN_A_ROW = 3
 
 
 def steps_of(node: Node, tied: bool = False) -> list[Step]:
@@ -215,7 +215,7 @@ def _operands(node: Node) -> list[str]:
 def _elementwise(op: ops.Elementwise, operands: list[str]) -> str:
     written, listed = op.definition.torch, f"[{', '.join(operands)}]"
     is_sign = len(written) == 1
-    if is_sign and len(operands) <= MOST_OPERANDS_IN_A_ROW:
+    if is_sign and len(operands) <= _MOST_OPERANDS_IN_A_ROW:
         return f" {written} ".join(operands)
     if len(operands) == 2:
         return f"{written}({', '.join(operands)})"
