@@ -15,7 +15,7 @@ from convspec.language import fields, yaml_reader
 from convspec.language.document import Overrides
 from convspec.language.expansion.assemble import assemble
 
-KINDS = ("conv", "conv_transpose", "max_pool", "avg_pool")
+_WINDOWED_KINDS = ("conv", "conv_transpose", "max_pool", "avg_pool")
 _FOREIGN_KINDS = {
     "convolution": "conv",
     "deconv": "conv_transpose",
@@ -54,7 +54,7 @@ def question(kind: str, input: OptionValue, options: Mapping[str, Any]) -> Quest
     """One or two numbers are a size with one channel, unless the kind ends in `1d` to `3d`."""
     suffixed = re.fullmatch(r"(.+?)[-_]?([123])[dD]", kind)
     try:
-        kind = fields.word(suffixed[1] if suffixed else kind, KINDS, _FOREIGN_KINDS)
+        kind = fields.word(suffixed[1] if suffixed else kind, _WINDOWED_KINDS, _FOREIGN_KINDS)
     except fields.BadValueError as problem:
         raise error("unknown-kind", f"the kind {problem.message}", problem.help) from None
     shape = read_sizes(input, "input")

@@ -12,8 +12,6 @@ from convspec.backends.onnx.emitter import Emitter
 from convspec.graph import Graph, Node
 from convspec.support.arrays import Array
 
-Shape = Sequence[int | str | None]
-
 
 class Model(NamedTuple):
     """`proto` is whole but for its initializers, which are `constants`."""
@@ -93,7 +91,7 @@ def _attribute(key: str, value: Hashable) -> onnx.AttributeProto:
     return helper.make_attribute(key, value)
 
 
-def tensor_info(name: str, shape: Shape | None, dtype: str = "float32") -> onnx.ValueInfoProto:
+def tensor_info(name: str, shape: Sequence[int | str | None] | None, dtype: str = "float32") -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(
         name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape
     )

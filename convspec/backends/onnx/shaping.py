@@ -16,7 +16,8 @@ from convspec.graph.ops.shaping import (
     rounded_scale,
 )
 
-Amounts = Sequence[tuple[Term | int, Term | int]]
+#: The cells to add before and after each spatial axis.
+Pads = Sequence[tuple[Term | int, Term | int]]
 _ONNX_MODES = {"reflect": "reflect", "replicate": "edge"}
 #: Resize rounds a position differently from PyTorch, by up to 1e-7 of it. On a longer axis than
 #: this, and so on audio, that shows in the values.
@@ -24,7 +25,7 @@ _LONGEST_BLENDED = 512
 
 
 def pad(
-    emit: Emitter, x: Tensor, amounts: Amounts, mode: PadMode = "zeros", value: float = 0
+    emit: Emitter, x: Tensor, amounts: Pads, mode: PadMode = "zeros", value: float = 0
 ) -> str:
     if not any(map(any, amounts)):
         return x.name
@@ -38,7 +39,7 @@ def pad(
     return emit("Pad", x.name, pads, float(value) or -0.0)
 
 
-def _wrap(emit: Emitter, x: Tensor, amounts: Amounts) -> str:
+def _wrap(emit: Emitter, x: Tensor, amounts: Pads) -> str:
     """Pad's own wrap mode needs opset 19."""
     y = x.name
     for axis, (before, after) in enumerate(amounts, 2):

@@ -13,7 +13,7 @@ import numpy as np
 
 from convspec.arithmetic.window import Window
 from convspec.backends.onnx.emitter import Emitter
-from convspec.backends.onnx.shaping import Amounts, pad
+from convspec.backends.onnx.shaping import Pads, pad
 from convspec.backends.onnx.terms import Tensor, Term, vector
 from convspec.graph import ops
 
@@ -98,7 +98,7 @@ def pool(emit: Emitter, x: Tensor, op: ops.Pool) -> str:
     if op.reduce == "max":
         return _max_pool(emit, x, op.windows, whole)
 
-    def average(y: str, amounts: Amounts, counted: bool) -> str:
+    def average(y: str, amounts: Pads, counted: bool) -> str:
         return _pool_node(
             emit, "AveragePool", y, op.windows, amounts, count_include_pad=int(counted)
         )
@@ -115,7 +115,7 @@ def pool(emit: Emitter, x: Tensor, op: ops.Pool) -> str:
     return emit("Div", y, average(pad(emit, x._replace(name=ones), declared), overhang, False))
 
 
-def _max_pool(emit: Emitter, x: Tensor, windows: Sequence[Window], amounts: Amounts) -> str:
+def _max_pool(emit: Emitter, x: Tensor, windows: Sequence[Window], amounts: Pads) -> str:
     y, pairs = x.name, zip(windows, amounts, strict=True)
     if not _is_fixed(amounts) or any(
         each >= window.kernel for window, pair in pairs for each in pair if isinstance(each, int)
@@ -132,7 +132,7 @@ def _max_pool(emit: Emitter, x: Tensor, windows: Sequence[Window], amounts: Amou
 
 
 def _pool_node(
-    emit: Emitter, op_type: str, x: str, windows: Sequence[Window], amounts: Amounts, **more: int
+    emit: Emitter, op_type: str, x: str, windows: Sequence[Window], amounts: Pads, **more: int
 ) -> str:
     if _is_one_uneven_axis(amounts):
         row = emit("Unsqueeze", x, [2])
@@ -171,7 +171,7 @@ def adaptive_pool(emit: Emitter, x: Tensor, op: ops.AdaptivePool) -> str:
     return y
 
 
-def padding(emit: Emitter, x: Tensor, windows: Sequence[Window]) -> Amounts:
+def padding(emit: Emitter, x: Tensor, windows: Sequence[Window]) -> Pads:
     """On a dynamic axis `same_upper` depends on the size, so the model works it out."""
     amounts: list[tuple[Term | int, Term | int]] = []
     for axis, (window, size) in enumerate(zip(windows, x.dims[1:], strict=True), 2):
@@ -189,7 +189,7 @@ def _overhang(window: Window, size: int, dynamic: bool) -> int:
     return window.overhang if dynamic else max(-window.leftover(size), 0)
 
 
-def _fusing_pad(emit: Emitter, x: Tensor, amounts: Amounts) -> str:
+def _fusing_pad(emit: Emitter, x: Tensor, amounts: Pads) -> str:
     """A Pad that onnxruntime merges into the node after it, so that it costs nothing."""
     if not any(map(any, amounts)):
         return x.name
@@ -197,15 +197,15 @@ def _fusing_pad(emit: Emitter, x: Tensor, amounts: Amounts) -> str:
     return emit("Pad", x.name, [0, 0, *befores, 0, 0, *afters])
 
 
-def _is_one_uneven_axis(amounts: Amounts) -> bool:
+def _is_one_uneven_axis(amounts: Pads) -> bool:
     return len(amounts) == 1 and amounts[0][0] != amounts[0][1]
 
 
-def _is_fixed(amounts: Amounts) -> bool:
+def _is_fixed(amounts: Pads) -> bool:
     return all(isinstance(each, int) for pair in amounts for each in pair)
 
 
-def attributes(windows: Sequence[Window], amounts: Amounts, dilated: bool = True) -> dict[str, Any]:
+def attributes(windows: Sequence[Window], amounts: Pads, dilated: bool = True) -> dict[str, Any]:
     befores, afters = zip(*amounts, strict=True)
     return {
         "kernel_shape": [window.kernel for window in windows],

@@ -8,7 +8,6 @@ from convspec.arithmetic.window import PadMode, Window
 from convspec.backends.torch.calls import CallCode, Step, Value, borrowed, channels, compact, option
 from convspec.graph import FixedFilter, Node, ops
 
-Amounts = Sequence[tuple[int, int]]
 _PADS = {
     "zeros": "Zero",
     "reflect": "Reflection",
@@ -17,7 +16,7 @@ _PADS = {
 }
 
 
-def pad(amounts: Amounts, mode: PadMode = "zeros", value: float = 0) -> CallCode:
+def pad(amounts: Sequence[tuple[int, int]], mode: PadMode = "zeros", value: float = 0) -> CallCode:
     sides = [side for pair in reversed(amounts) for side in pair]
     listed = CallCode("", *(Value("padding", side) for side in sides))
     amount = Value("padding", sides[0]) if len(set(sides)) == 1 else listed
@@ -162,7 +161,7 @@ def _padding(
     )
 
 
-def _optional_pad(amounts: Amounts, mode: PadMode = "zeros", value: float = 0) -> CallCode | None:
+def _optional_pad(amounts: Sequence[tuple[int, int]], mode: PadMode = "zeros", value: float = 0) -> CallCode | None:
     return pad(amounts, mode, value) if any(map(any, amounts)) else None
 
 

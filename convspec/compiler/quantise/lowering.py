@@ -153,7 +153,7 @@ class _Lowering:
         return self._convolved(layer, x, filters, amounts)
 
     def _convolved(
-        self, layer: FusedLayer, x: str, filters: Filters, amounts: shaping.Amounts
+        self, layer: FusedLayer, x: str, filters: Filters, amounts: shaping.Pads
     ) -> str:
         rounded = self.calibration.rounded(layer)[1]._replace(weight=filters.weight)
         factors = filters.for_each_phase(self.grids[layer.result].factors)
