@@ -104,5 +104,7 @@ def test_a_constant_that_shares_a_rounded_weight(tmp_path):
         "flatten",
         {"concat": ["fc", "previous"]},
     )
-    error, halved = in_half(net, random_weights(net.graph), NOISE[0, 0, :1, :3], tmp_path / "m.onnx")
+    error, halved = in_half(
+        net, random_weights(net.graph), NOISE[0, 0, :1, :3], tmp_path / "m.onnx"
+    )
     assert error < 2e-3 and halved

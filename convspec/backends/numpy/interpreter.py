@@ -36,9 +36,8 @@ class Interpreter:
         values: dict[Node, Array] = {}
         for node in self.graph.live:
             if isinstance(node.op, ops.Input):
-                values[node] = inputs[node.op.name].astype(
-                    np.int64 if node.dtype == "int64" else self.dtype, copy=False
-                )
+                dtype = np.int64 if node.dtype == "int64" else self.dtype
+                values[node] = inputs[node.op.name].astype(dtype, copy=False)
             else:
                 operands = [values[source] for source in node.inputs]
                 _check_sizes_together(node, operands)
@@ -50,9 +49,8 @@ class Interpreter:
 
     def tensor(self, tensor: Parameter | FixedFilter) -> Array:
         if tensor not in self._tensors:
-            self._tensors[tensor] = windowed.channels_innermost(
-                array_of(tensor, self.weights), self.dtype
-            )
+            array = array_of(tensor, self.weights)
+            self._tensors[tensor] = windowed.channels_innermost(array, self.dtype)
         return self._tensors[tensor]
 
     @np.errstate(all="ignore")
@@ -60,12 +58,9 @@ class Interpreter:
         def each_channel(values: Parameter | tuple[float, ...] | None, default: float = 0) -> Any:
             if values is None:
                 return default
-            array = (
-                self.tensor(values)
-                if isinstance(values, Parameter)
-                else np.array(values, self.dtype)
-            )
-            return per_channel(array, x.ndim)
+            if isinstance(values, Parameter):
+                return per_channel(self.tensor(values), x.ndim)
+            return per_channel(np.array(values, self.dtype), x.ndim)
 
         like = others[0].shape[2:] if others else None
         match op:
@@ -97,13 +92,11 @@ class Interpreter:
                 return pointwise.affine(x, each_channel(op.scale), each_channel(op.shift))
             case ops.BatchNorm():
                 scale = each_channel(op.weight, 1) / np.sqrt(each_channel(op.variance) + op.eps)
-                return pointwise.affine(
-                    x, scale, each_channel(op.bias) - each_channel(op.mean) * scale
-                )
+                shift = each_channel(op.bias) - each_channel(op.mean) * scale
+                return pointwise.affine(x, scale, shift)
             case ops.GroupNorm():
-                y = pointwise.standardized(x.reshape(len(x), op.groups, -1), 2, op.eps).reshape(
-                    x.shape
-                )
+                grouped = x.reshape(len(x), op.groups, -1)
+                y = pointwise.standardized(grouped, 2, op.eps).reshape(x.shape)
                 return pointwise.affine(y, each_channel(op.weight, 1), each_channel(op.bias))
             case ops.LayerNorm():
                 y = pointwise.standardized(x, 1, op.eps)

@@ -34,27 +34,22 @@ def patches(padded: Array, windows: Sequence[Window]) -> Array:
 def conv(x: Array, weight: Array, op: ops.Conv) -> Array:
     """For each group, the windows as rows times the filters as columns."""
     windows = list(map(Window.at, op.windows, x.shape[2:]))
-    view = patches(
-        pad(x, [(each.before, each.after) for each in windows], op.padding_mode), windows
-    )
+    view = patches(pad(x, [each.padding for each in windows], op.padding_mode), windows)
     rank, channels = len(windows), len(weight)
     if op.groups == x.shape[1] == channels:
         positions, taps = "abc"[:rank], "ijk"[:rank]
         kernels = np.ascontiguousarray(np.moveaxis(weight[:, 0], 0, -1))
         sums: Array = np.einsum(f"n{positions}{taps}z,{taps}z->n{positions}z", view, kernels)
         return np.moveaxis(sums, -1, 1)
-    filters = (
-        np.moveaxis(weight, 1, -1).reshape(op.groups, channels // op.groups, -1).swapaxes(1, 2)
-    )
+    filters = np.moveaxis(weight, 1, -1).reshape(op.groups, channels // op.groups, -1)
     y = np.empty((*view.shape[: rank + 1], channels), x.dtype)
     step = max(_VALUES_AT_ONCE // prod(view.shape[2:]), 1)
     for sample, start in np.ndindex(len(x), -(-view.shape[1] // step)):
         part = np.s_[sample, start * step : (start + 1) * step]
         grouped = view[part].reshape(*view[part].shape[:-1], op.groups, -1)
-        rows = np.moveaxis(grouped, -2, 0).reshape(op.groups, -1, filters.shape[1])
-        np.matmul(
-            rows, filters, out=y[part].reshape(-1, op.groups, filters.shape[2]).swapaxes(0, 1)
-        )
+        rows = np.moveaxis(grouped, -2, 0).reshape(op.groups, -1, filters.shape[2])
+        results = y[part].reshape(-1, op.groups, filters.shape[1]).swapaxes(0, 1)
+        np.matmul(rows, filters.swapaxes(1, 2), out=results)
     return np.moveaxis(y, -1, 1)
 
 
@@ -71,12 +66,8 @@ def conv_transpose(
     for tap in np.ndindex(weight.shape[2:]):
         added = rows @ weight[:, :, *tap].reshape(op.groups, -1, weight.shape[1])
         places = [
-            slice(
-                offset * window.dilation,
-                offset * window.dilation + size * window.stride,
-                window.stride,
-            )
-            for offset, (window, size, _) in zip(tap, axes, strict=True)
+            slice(at * window.dilation, at * window.dilation + size * window.stride, window.stride)
+            for at, (window, size, _) in zip(tap, axes, strict=True)
         ]
         y[:, *places] += added.swapaxes(0, 1).reshape(len(x), *sizes, -1)
     kept = [slice(window.before, window.before + output) for window, _, output in axes]
@@ -85,7 +76,7 @@ def conv_transpose(
 
 def pool(x: Array, op: ops.Pool) -> Array:
     windows = list(map(Window.at, op.windows, x.shape[2:]))
-    declared = [(window.before, window.after) for window in windows]
+    declared = [window.padding for window in windows]
     overhang = [(0, window.overhang) for window in windows]
 
     def reduce(ufunc: np.ufunc, values: Array, padding: float, beyond: float) -> Array:
@@ -107,8 +98,6 @@ def adaptive_pool(x: Array, op: ops.AdaptivePool) -> Array:
     reduce = np.max if op.reduce == "max" else np.mean
     for axis, (size, output) in enumerate(zip(x.shape[2:], op.size, strict=True), 2):
         windows = (adaptive_window(position, size, output) for position in range(output))
-        x = np.stack(
-            [reduce(x[*[slice(None)] * axis, each.start : each.stop], axis) for each in windows],
-            axis,
-        )
+        parts = (x[*[slice(None)] * axis, each.start : each.stop] for each in windows)
+        x = np.stack([reduce(part, axis) for part in parts], axis)
     return x

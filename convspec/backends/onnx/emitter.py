@@ -28,10 +28,7 @@ class Emitter:
     """Tensors are passed by name. A number or a list given as an input becomes a constant."""
 
     def __init__(
-        self,
-        opset: int = DEFAULT_OPSET,
-        reserved: Sequence[str] = (),
-        batch: int | None = None,
+        self, opset: int = DEFAULT_OPSET, reserved: Sequence[str] = (), batch: int | None = None
     ) -> None:
         self.opset = opset
         self.batch = batch
@@ -82,18 +79,17 @@ class Emitter:
     def constant(self, value: Any, name: str | None = None, exact: bool = False) -> str:
         """Floats become float32, unless `exact`. Equal unnamed constants are stored once."""
         array = np.asarray(value)
-        array = np.asarray(
-            array, np.float32 if array.dtype == np.float64 and not exact else None, order="C"
-        )
+        narrows = array.dtype == np.float64 and not exact
+        array = np.asarray(array, np.float32 if narrows else None, order="C")
 
         def store() -> str:
             stored = self.new_name(name or f"{self.layer}/constant")
             self.constants[stored] = array
             return stored
 
-        return (
-            store() if name else str(self.once((array.dtype, array.shape, array.tobytes()), store))
-        )
+        if name:
+            return store()
+        return str(self.once((array.dtype, array.shape, array.tobytes()), store))
 
     def weight(self, array: Array, name: str) -> str:
         """A learned tensor. The runtime widens one in float16 once, when it loads the model."""

@@ -4,7 +4,7 @@ from typing import Any, assert_never
 
 import numpy as np
 
-from convspec.backends.onnx import general, pointwise, shaping, windowed
+from convspec.backends.onnx import pointwise, shaping, sources, windowed
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.terms import Tensor, vector
 from convspec.graph import Graph, Node, Parameter, ops
@@ -29,9 +29,7 @@ def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) ->
     if isinstance(op, ops.Input):
         return op.name
     emit.layer = node.scope.path
-    x, *others = (
-        Tensor(name, source.dims) for name, source in zip(names, node.inputs, strict=True)
-    )
+    x, *others = map(Tensor, names, [source.dims for source in node.inputs])
     like = others[0] if others else None
 
     def stored(parameter: Parameter | None, default: float = 0, ndim: int = 2) -> Any:
@@ -76,20 +74,13 @@ def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) ->
             tensors = stored(op.weight, 1), stored(op.bias), stored(op.mean), stored(op.variance)
             return emit("BatchNormalization", x.name, *tensors, epsilon=op.eps)
         case ops.GroupNorm() if op.groups == node.shape[0] and x.rank:
-            return emit(
-                "InstanceNormalization",
-                x.name,
-                stored(op.weight, 1),
-                stored(op.bias),
-                epsilon=op.eps,
-            )
+            gain, bias = stored(op.weight, 1), stored(op.bias)
+            return emit("InstanceNormalization", x.name, gain, bias, epsilon=op.eps)
         case ops.GroupNorm():
             y = pointwise.group_norm(emit, x, op)
-            return (
-                emit("Add", emit("Mul", y, stored(op.weight, 1, ndim)), stored(op.bias, 0, ndim))
-                if op.weight
-                else y
-            )
+            if op.weight is None:
+                return y
+            return emit("Add", emit("Mul", y, stored(op.weight, 1, ndim)), stored(op.bias, 0, ndim))
         case ops.LayerNorm():
             return pointwise.layer_norm(emit, x, op.eps, stored(op.weight, 1), stored(op.bias))
         case ops.LocalResponseNorm():
@@ -99,9 +90,8 @@ def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) ->
         case ops.Reshape() if like:
             return emit("Reshape", x.name, vector(emit, [0, *op.shape, *like.spatial(emit)]))
         case ops.Reshape():
-            return emit.reshape(
-                x.name, 0, *(-1 if size.dynamic else size.value for size in node.dims)
-            )
+            shape = (-1 if size.dynamic else size.value for size in node.dims)
+            return emit.reshape(x.name, 0, *shape)
         case ops.Pad():
             return shaping.pad(emit, x, op.amounts, op.mode, op.value)
         case ops.Crop():
@@ -115,7 +105,8 @@ def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) ->
         case ops.ChannelShuffle():
             return shaping.channel_shuffle(emit, x, op.groups)
         case ops.Slice():
-            return general.sliced(emit, x.name, op)
+            stop = shaping.END if op.stop is None else op.stop
+            return emit("Slice", x.name, [op.start], [stop], [op.axis + 1])
         case ops.Elementwise():
             return pointwise.elementwise(emit, names, op)
         case ops.Concat():
@@ -123,13 +114,13 @@ def lower_node(node: Node, names: list[str], weights: Weights, emit: Emitter) ->
         case ops.MatMul():
             return emit("MatMul", *names)
         case ops.Reduce():
-            return general.reduction(emit, x.name, op)
+            return emit.reduce(f"Reduce{op.operation.title()}", x.name, [a + 1 for a in op.axes])
         case ops.Permute():
             return emit.transpose(x.name, 0, *(axis + 1 for axis in op.order))
         case ops.Constant():
-            return general.for_each_sample(emit, table(op.weight), len(node.shape), x.name)
+            return sources.for_each_sample(emit, table(op.weight), len(node.shape), x.name)
         case ops.Coordinates():
-            return general.coordinates(emit, x)
+            return sources.coordinates(emit, x)
         case _:
             assert_never(op)
 

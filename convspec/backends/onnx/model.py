@@ -28,10 +28,7 @@ class Model(NamedTuple):
 
 
 def finish(
-    emit: Emitter,
-    graph: Graph,
-    names: Mapping[Node, str],
-    outputs: Mapping[str, Node],
+    emit: Emitter, graph: Graph, names: Mapping[Node, str], outputs: Mapping[str, Node]
 ) -> Model:
     """Name each result after its layer, and store its shape. `names` holds the nodes whose
     tensors exist in the model as they do in the graph."""
@@ -71,10 +68,8 @@ def assemble(
     proto.graph.input.extend(inputs)
     proto.graph.output.extend(outputs)
     for name, op_type, read, written, attributes, layer, unused in emit.nodes:
-        sources, results = (
-            [renamed.get(each, each) for each in read],
-            [*unused, renamed.get(written, written)],
-        )
+        sources = [renamed.get(each, each) for each in read]
+        results = [*unused, renamed.get(written, written)]
         node = proto.graph.node.add(
             name=name, op_type=op_type, input=sources, output=results, doc_string=layer
         )
@@ -91,7 +86,9 @@ def _attribute(key: str, value: Hashable) -> onnx.AttributeProto:
     return helper.make_attribute(key, value)
 
 
-def tensor_info(name: str, shape: Sequence[int | str | None] | None, dtype: str = "float32") -> onnx.ValueInfoProto:
+def tensor_info(
+    name: str, shape: Sequence[int | str | None] | None, dtype: str = "float32"
+) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(
         name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape
     )

@@ -25,9 +25,8 @@ def elementwise(emit: Emitter, names: list[str], op: ops.Elementwise) -> str:
 
 def group_norm(emit: Emitter, x: Tensor, op: ops.GroupNorm) -> str:
     grouped = emit.reshape(x.name, 0, op.groups, -1)
-    y = emit(
-        "InstanceNormalization", grouped, np.ones(op.groups), np.zeros(op.groups), epsilon=op.eps
-    )
+    gain, bias = np.ones(op.groups), np.zeros(op.groups)
+    y = emit("InstanceNormalization", grouped, gain, bias, epsilon=op.eps)
     return _shaped_like(emit, y, x)
 
 
@@ -42,11 +41,8 @@ def layer_norm_of_last_axis(emit: Emitter, x: str, eps: float, gain: Any, bias: 
         return emit("LayerNormalization", x, gain, bias, axis=-1, epsilon=eps)
     centred = emit("Sub", x, emit.reduce("ReduceMean", x, [-1]))
     variance = emit.reduce("ReduceMean", emit("Pow", centred, 2.0), [-1])
-    return emit(
-        "Add",
-        emit("Mul", emit("Div", centred, emit("Sqrt", emit("Add", variance, eps))), gain),
-        bias,
-    )
+    standardized = emit("Div", centred, emit("Sqrt", emit("Add", variance, eps)))
+    return emit("Add", emit("Mul", standardized, gain), bias)
 
 
 def local_response_norm(emit: Emitter, x: Tensor, op: ops.LocalResponseNorm) -> str:

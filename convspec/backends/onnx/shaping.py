@@ -18,15 +18,15 @@ from convspec.graph.ops.shaping import (
 
 #: The cells to add before and after each spatial axis.
 Pads = Sequence[tuple[Term | int, Term | int]]
+#: A stop for Slice, which clamps it to the axis.
+END = int(np.iinfo(np.int64).max)
 _ONNX_MODES = {"reflect": "reflect", "replicate": "edge"}
 #: Resize rounds a position differently from PyTorch, by up to 1e-7 of it. On a longer axis than
 #: this, and so on audio, that shows in the values.
 _LONGEST_BLENDED = 512
 
 
-def pad(
-    emit: Emitter, x: Tensor, amounts: Pads, mode: PadMode = "zeros", value: float = 0
-) -> str:
+def pad(emit: Emitter, x: Tensor, amounts: Pads, mode: PadMode = "zeros", value: float = 0) -> str:
     if not any(map(any, amounts)):
         return x.name
     if mode == "circular":
@@ -62,22 +62,15 @@ def resize(
 ) -> str:
     """Resize where it gives PyTorch's values at every size, and Gather where it does not."""
     sizes, scales = x.spatial(emit), op.scale
-    if not scales and not any(
-        size.dynamic for size in (*x.dims[1:], *(like.dims[1:] if like else ()))
-    ):
-        scales = tuple(
-            output / size.value for output, size in zip(outputs, x.dims[1:], strict=True)
-        )
+    if not scales and not x.is_dynamic and not (like and like.is_dynamic):
+        scales = tuple(new / old.value for new, old in zip(outputs, x.dims[1:], strict=True))
     whole = scales is not None and all(map(float.is_integer, scales))
     if op.mode == "nearest":
         native = whole and all(map(float_ratio_is_exact, scales or ()))
         attributes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
     else:
-        exact = (
-            whole
-            and not op.align_corners
-            and all(int(each).bit_count() == 1 for each in scales or ())
-        )
+        doubles = whole and all(int(each).bit_count() == 1 for each in scales or ())
+        exact = doubles and not op.align_corners
         short = x.rank > 1 and all(size.value <= _LONGEST_BLENDED for size in x.dims[1:])
         # onnxruntime's cubic Resize is several times slower than Gather, and can fail to shrink.
         native = op.mode == "linear" and (exact or (short and (whole or not op.scale)))
@@ -173,16 +166,13 @@ def pixel_shuffle(emit: Emitter, x: Tensor, factor: int) -> str:
     sizes, channels = x.spatial(emit), x.dims[0].value // factor**x.rank
     blocks = emit("Reshape", x.name, vector(emit, [0, channels, *[factor] * x.rank, *sizes]))
     order = (axis for index in range(2, x.rank + 2) for axis in (index + x.rank, index))
-    return emit(
-        "Reshape",
-        emit.transpose(blocks, 0, 1, *order),
-        vector(emit, [0, channels, *(size * factor for size in sizes)]),
-    )
+    y = emit.transpose(blocks, 0, 1, *order)
+    return emit("Reshape", y, vector(emit, [0, channels, *(size * factor for size in sizes)]))
 
 
 def pixel_unshuffle(emit: Emitter, x: Tensor, factor: int) -> str:
     sizes, channels = [size / factor for size in x.spatial(emit)], x.dims[0].value
-    parts: list[Term | int] = [part for size in sizes for part in (size, Term(emit, [factor]))]
+    parts = [part for size in sizes for part in (size, Term(emit, [factor]))]
     split = emit("Reshape", x.name, vector(emit, [0, channels, *parts]))
     blocks = emit.transpose(split, 0, 1, *range(3, 2 * x.rank + 2, 2), *range(2, 2 * x.rank + 2, 2))
     return emit("Reshape", blocks, vector(emit, [0, channels * factor**x.rank, *sizes]))

@@ -58,11 +58,8 @@ class Term:
         return self._combine("Max", other)
 
     def to(self, dtype: str) -> "Term":
-        return Term(
-            self.emit,
-            self.value.astype(dtype) if self.known else self.emit.cast(self.value, dtype),
-            dtype,
-        )
+        value = self.value.astype(dtype) if self.known else self.emit.cast(self.value, dtype)
+        return Term(self.emit, value, dtype)
 
     def reshape(self, *shape: int) -> "Term":
         value = self.value.reshape(shape) if self.known else self.emit.reshape(self.value, *shape)
@@ -96,14 +93,18 @@ class Tensor(NamedTuple):
         """The number of spatial axes."""
         return len(self.dims) - 1
 
+    @property
+    def is_dynamic(self) -> bool:
+        """Whether the size of a spatial axis is known only at run time."""
+        return any(size.dynamic for size in self.dims[1:])
+
     def size(self, emit: Emitter, axis: int) -> Term:
         """The size of an axis, counted with the batch, as a list of one number."""
         if not self.dims[axis - 1].dynamic:
             return Term(emit, [self.dims[axis - 1].value])
         shape = emit.once(("shape", self.name), lambda: emit("Shape", self.name))
-        return Term(
-            emit, emit.once(("size", self.name, axis), lambda: emit("Gather", shape, [axis]))
-        )
+        size = emit.once(("size", self.name, axis), lambda: emit("Gather", shape, [axis]))
+        return Term(emit, size)
 
     def spatial(self, emit: Emitter) -> list[Term]:
         return [self.size(emit, axis) for axis in range(2, self.rank + 2)]

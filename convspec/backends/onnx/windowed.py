@@ -38,14 +38,12 @@ def conv_transpose(
     """Output padding is just less cropping at the end. What is left of it past the last window may
     reach the stride, which ConvTranspose refuses, so then a Pad adds it."""
     extras: Sequence[int] = op.output_padding
-    follows = like is not None and any(size.dynamic for size in (*x.dims[1:], *like.dims[1:]))
+    follows = like is not None and (x.is_dynamic or like.is_dynamic)
     if follows:
         extras = [window.largest_output_padding for window in op.windows]
     elif like:
         axes = zip(op.windows, x.dims[1:], like.dims[1:], strict=True)
-        extras = [
-            target.value - window.transposed_output(size.value) for window, size, target in axes
-        ]
+        extras = [new.value - window.transposed_output(old.value) for window, old, new in axes]
     ends = [window.after - extra for window, extra in zip(op.windows, extras, strict=True)]
     crops = [(window.before, end) for window, end in zip(op.windows, ends, strict=True)]
     evens = [
@@ -53,15 +51,9 @@ def conv_transpose(
         for window, (before, end) in zip(op.windows, crops, strict=True)
     ]
     if min(evens) >= 0:
-        y = emit(
-            "ConvTranspose",
-            x.name,
-            weight,
-            bias,
-            group=op.groups,
-            output_padding=[max(even - end, 0) for even, end in zip(evens, ends, strict=True)],
-            **attributes(op.windows, [(even, even) for even in evens]),
-        )
+        spare = [max(even - end, 0) for even, end in zip(evens, ends, strict=True)]
+        cropped = {"output_padding": spare} | attributes(op.windows, [(n, n) for n in evens])
+        y = emit("ConvTranspose", x.name, weight, bias, group=op.groups, **cropped)
         rest = zip(crops, evens, strict=True)
         y = _cut(emit, y, [(before - even, end - even) for (before, end), even in rest])
     else:
@@ -71,9 +63,8 @@ def conv_transpose(
         y = _cut(emit, y, crops)
         y = emit("Add", y, emit.reshape(bias, -1, *[1] * x.rank)) if bias else y
     if like and follows:
-        y = emit(
-            "Slice", y, [0] * x.rank, vector(emit, like.spatial(emit)), [*range(2, x.rank + 2)]
-        )
+        stops = vector(emit, like.spatial(emit))
+        y = emit("Slice", y, [0] * x.rank, stops, [*range(2, x.rank + 2)])
     return y
 
 
@@ -88,7 +79,7 @@ def _cut(emit: Emitter, x: str, crops: Sequence[tuple[int, int]]) -> str:
 def pool(emit: Emitter, x: Tensor, op: ops.Pool) -> str:
     declared = padding(emit, x, op.windows)
     overhang = [
-        (0, _overhang(window, size.value, size.dynamic))
+        (0, window.overhang if size.dynamic else max(-window.leftover(size.value), 0))
         for window, size in zip(op.windows, x.dims[1:], strict=True)
     ]
     whole = [
@@ -98,21 +89,19 @@ def pool(emit: Emitter, x: Tensor, op: ops.Pool) -> str:
     if op.reduce == "max":
         return _max_pool(emit, x, op.windows, whole)
 
-    def average(y: str, amounts: Pads, counted: bool) -> str:
-        return _pool_node(
-            emit, "AveragePool", y, op.windows, amounts, count_include_pad=int(counted)
-        )
+    def average(y: str, amounts: Pads, counted: int = 0) -> str:
+        return _pool_node(emit, "AveragePool", y, op.windows, amounts, count_include_pad=counted)
 
     if _is_fixed(whole) and not op.count_include_pad:
-        return average(x.name, whole, False)
+        return average(x.name, whole)
     if _is_fixed(whole) and not any(map(any, overhang)):
-        return average(_fusing_pad(emit, x, whole), overhang, True)
-    y = average(pad(emit, x, declared), overhang, False)
+        return average(_fusing_pad(emit, x, whole), overhang, counted=1)
+    y = average(pad(emit, x, declared), overhang)
     if op.count_include_pad:
         return y
     # The padding is only known at run time, so the share of real cells is worked out then.
     ones = emit("Expand", 1.0, vector(emit, [1, 1, *x.spatial(emit)]))
-    return emit("Div", y, average(pad(emit, x._replace(name=ones), declared), overhang, False))
+    return emit("Div", y, average(pad(emit, x._replace(name=ones), declared), overhang))
 
 
 def _max_pool(emit: Emitter, x: Tensor, windows: Sequence[Window], amounts: Pads) -> str:
@@ -148,11 +137,9 @@ def adaptive_pool(emit: Emitter, x: Tensor, op: ops.AdaptivePool) -> str:
     axes = list(zip(x.dims[1:], op.size, strict=True))
     if not any(size.dynamic or size.value % output for size, output in axes):
         kernel = [size.value // output for size, output in axes]
-        return (
-            x.name
-            if set(kernel) == {1}
-            else emit(f"{kind}Pool", x.name, kernel_shape=kernel, strides=kernel)
-        )
+        if set(kernel) == {1}:
+            return x.name
+        return emit(f"{kind}Pool", x.name, kernel_shape=kernel, strides=kernel)
     y = x.name
     for axis, output in enumerate(op.size, 2):
         size, positions = x.size(emit, axis), Term(emit, np.arange(output)[:, None])
@@ -163,9 +150,8 @@ def adaptive_pool(emit: Emitter, x: Tensor, op: ops.AdaptivePool) -> str:
         if op.reduce == "max":
             y = emit.reduce("ReduceMax", windows, [axis + 1], keep=False)
             continue
-        shares = (stops - cells).at_least(0).at_most(1).to("float32") / (stops - starts).to(
-            "float32"
-        )
+        inside = (stops - cells).at_least(0).at_most(1).to("float32")
+        shares = inside / (stops - starts).to("float32")
         weighted = emit("Mul", windows, shares.reshape(output, -1, *[1] * (x.rank + 1 - axis)).name)
         y = emit.reduce("ReduceSum", weighted, [axis + 1], keep=False)
     return y
@@ -181,12 +167,8 @@ def padding(emit: Emitter, x: Tensor, windows: Sequence[Window]) -> Pads:
             before = total / 2
             amounts.append((before, total - before))
         else:
-            amounts.append((window.at(size.value).before, window.at(size.value).after))
+            amounts.append(window.at(size.value).padding)
     return amounts
-
-
-def _overhang(window: Window, size: int, dynamic: bool) -> int:
-    return window.overhang if dynamic else max(-window.leftover(size), 0)
 
 
 def _fusing_pad(emit: Emitter, x: Tensor, amounts: Pads) -> str:

@@ -60,10 +60,10 @@ class Constructor:
         return CallCode(callee, *values)
 
     def _argument(self, name: str, value: Value, column: Column) -> str:
-        key = _family(value), repr(column)
+        key = value.family or value.name, repr(column)
         if key not in self._arguments:
-            default = value.default if value.default in column else None
-            default = None if isinstance(default, list) else default
+            has_default = value.default in column and not isinstance(value.default, list)
+            default = value.default if has_default else None
             self._arguments[key] = Argument(self._names.new(name), key[0], column, default)
         return self._arguments[key].name
 
@@ -95,10 +95,6 @@ class Constructor:
         if name not in self._names:
             return name
         return identifier(f"{part.name if part.is_named else part.hint}_{value.name}", name)
-
-
-def _family(value: Value) -> str:
-    return value.family or value.name
 
 
 def _values(copy: Part) -> Iterator[tuple[Part, Value]]:

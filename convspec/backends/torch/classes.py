@@ -61,15 +61,16 @@ def _saved_as(tree: ModuleTree, holder: Part) -> dict[str, str]:
         for node, part in tree.holders.items():
             if (path := node.op.parameters[0].name.rpartition(".")[0]) != node.scope.path:
                 route = part.route_from(holder) or []
+                # A block's own class has by then given the parts inside it their names.
                 ours = next((at + 1 for at, each in enumerate(route) if each.body), len(route))
                 found = [each.attribute for each in route[:ours]] + [x.name for x in route[ours:]]
                 names[".".join(found)] = path
     for part in holder.members():
         if part.has_weights and (part.body or not part.container):
             route = part.route_from(holder) or []
-            if any(each.attribute != each.name for each in route):
-                found = [each.attribute for each in route]
-                names.setdefault(".".join(found), ".".join(each.name for each in route))
+            found, wanted = [each.attribute for each in route], [each.name for each in route]
+            if found != wanted:
+                names.setdefault(".".join(found), ".".join(wanted))
     return names
 
 
@@ -93,7 +94,7 @@ def _layers(scope: Scope) -> Counter[str]:
     found: Counter[str] = Counter()
     for child in scope.children:
         is_list = child.children and not child.is_block
-        if is_list and not child.option_spans.keys() & {"when"}:
+        if is_list and "when" not in child.option_spans:
             found += _layers(child)
         else:
             found[child.kind if child.is_numbered else child.name] += 1

@@ -83,7 +83,7 @@ class ModuleTree:
         chain: bool,
     ) -> Part:
         part = _holder(scope, inside, chain, is_class=True)
-        if not part.numbered:
+        if chain and not part.numbered:
             part = _holder(scope, inside, chain=False, is_class=True)
         statements = [each for placed in inside for each in placed.statements]
         actions = (action for each in statements for action in each.actions)
@@ -108,9 +108,8 @@ class ModuleTree:
                     parts.append(part)
                     actions.append(Action(step.call, part))
                 elif step.function:
-                    actions.append(
-                        Action(step.function, lender if "{layer}" in step.function else None)
-                    )
+                    borrows = "{layer}" in step.function
+                    actions.append(Action(step.function, lender if borrows else None))
         if not (writes := self.wiring.writes(scope)):
             return Placed([each for each in parts if each.has_weights], [])
         first = scope.nodes[0]

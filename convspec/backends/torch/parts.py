@@ -50,7 +50,7 @@ class Part:
 
     @property
     def is_named(self) -> bool:
-        return bool(self.name) and not _is_position(self.name)
+        return bool(self.name) and not (self.name.isascii() and self.name.isdigit())
 
     def members(self) -> "Iterator[Part]":
         """The parts that this one's constructor builds: not those inside other blocks."""
@@ -96,10 +96,6 @@ class Part:
                 child.access = f"[{literal(child.attribute)}]"
         if is_class and all(each.access.startswith(".") for each in children):
             self.container = "nn.Module"
-
-
-def _is_position(name: str) -> bool:
-    return name.isascii() and name.isdigit()
 
 
 def _keeps_name(part: Part, container: Container, is_class: bool) -> bool:

@@ -40,9 +40,7 @@ def module_source(graph: Graph) -> str:
             code.insert(0, helper)
             used |= _names_in(helper)
     standard, third_party = ([x for name, x in group.items() if name in used] for group in _IMPORTS)
-    third_party.append(
-        "from torch import Tensor, nn" if "Tensor" in used else "from torch import nn"
-    )
+    third_party.append(f"from torch import {'Tensor, nn' if 'Tensor' in used else 'nn'}")
     head = docstring([f"{graph.name}, for PyTorch.", *graph.description.split("\n\n")])
     opening = "\n\n".join(map("\n".join, filter(None, [head, standard, third_party])))
     return "\n\n\n".join([opening, *code]) + "\n"
@@ -74,16 +72,7 @@ def _about_block(block: Class) -> list[str]:
 
 
 def _about_network(graph: Graph) -> list[str]:
-    def described(name: str, node: Node) -> str:
-        tokens = " of int64 tokens" if node.dtype == "int64" else ""
-        return f"{name}[N, {', '.join(map(str, node.shape))}]{tokens}"
-
-    inputs, outputs = (
-        listing(
-            described(f"`{name}` " if len(ports) > 1 else "", node) for name, node in ports.items()
-        )
-        for ports in (graph.inputs, graph.outputs)
-    )
+    inputs, outputs = _described(graph.inputs), _described(graph.outputs)
     if len(graph.outputs) > 1:
         outputs = f"a dict of {outputs}"
     about = [
@@ -95,3 +84,12 @@ def _about_network(graph: Graph) -> list[str]:
     if any(isinstance(node.op, ops.Normalize) for node in graph.live):
         about.append("The input's mean and std are applied inside: do not normalise it again.")
     return about
+
+
+def _described(tensors: dict[str, Node]) -> str:
+    texts = []
+    for name, node in tensors.items():
+        label = f"`{name}` " if len(tensors) > 1 else ""
+        tokens = " of int64 tokens" if node.dtype == "int64" else ""
+        texts.append(f"{label}[N, {', '.join(map(str, node.shape))}]{tokens}")
+    return listing(texts)

@@ -83,9 +83,8 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             return module("Affine", scale, shift)
         case ops.Dropout():
             by_channel = f"nn.Dropout{rank}d" if rank and op.mode == "channel" else "nn.Dropout"
-            return module(
-                "StochasticDepth" if op.mode == "sample" else by_channel, Value("p", rounded(op.p))
-            )
+            callee = "StochasticDepth" if op.mode == "sample" else by_channel
+            return module(callee, Value("p", rounded(op.p)))
         case ops.BatchNorm():
             options = option("eps", op.eps, 1e-5), option("momentum", op.momentum, 0.1)
             if tied:
@@ -99,9 +98,8 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             if tied:
                 return [borrowed("group_norm", True, eps, before=str(op.groups))]
             if node.scope.kind == "instance_norm":
-                return module(
-                    f"nn.InstanceNorm{rank}d", width, eps, option("affine", learns, False)
-                )
+                affine = option("affine", learns, False)
+                return module(f"nn.InstanceNorm{rank}d", width, eps, affine)
             groups = Value("num_groups", op.groups)
             return module("nn.GroupNorm", groups, width, eps, option("affine", learns, True))
         case ops.LayerNorm():
@@ -141,9 +139,8 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             return module("ChannelShuffle", Value("shuffle_groups", op.groups))
         case ops.Slice():
             stop = [] if op.stop is None else [channels("stop", op.stop)]
-            return module(
-                "Slice", channels("start", op.start), *stop, option("dim", op.axis + 1, 1)
-            )
+            dim = option("dim", op.axis + 1, 1)
+            return module("Slice", channels("start", op.start), *stop, dim)
         case ops.Reduce():
             dims = tuple(axis + 1 for axis in op.axes)
             function = _REDUCTIONS[op.operation]
@@ -151,9 +148,8 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             return [Step("reduce", call, f"{function}({{0}}, dim={dims}, keepdim=True)")]
         case ops.Permute():
             dims = (0, *(axis + 1 for axis in op.order))
-            return [
-                Step("permute", CallCode("Permute", Value("dims", dims)), f"{{0}}.permute{dims}")
-            ]
+            call = CallCode("Permute", Value("dims", dims))
+            return [Step("permute", call, f"{{0}}.permute{dims}")]
         case ops.Constant():
             if tied:
                 kept = ", 1" * len(node.shape)

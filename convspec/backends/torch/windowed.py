@@ -151,7 +151,7 @@ def _padding(
     windows: Sequence[Window], mode: PadMode = "zeros", value: float = 0
 ) -> CallCode | None:
     if not any(each.same_upper for each in windows):
-        return _optional_pad([(each.before, each.after) for each in windows], mode, value)
+        return _optional_pad([each.padding for each in windows], mode, value)
     return CallCode(
         "SamePad",
         option("span", tuple(each.span for each in windows)),
@@ -161,7 +161,9 @@ def _padding(
     )
 
 
-def _optional_pad(amounts: Sequence[tuple[int, int]], mode: PadMode = "zeros", value: float = 0) -> CallCode | None:
+def _optional_pad(
+    amounts: Sequence[tuple[int, int]], mode: PadMode = "zeros", value: float = 0
+) -> CallCode | None:
     return pad(amounts, mode, value) if any(map(any, amounts)) else None
 
 

@@ -152,9 +152,7 @@ class _Lowering:
             amounts = [(0, 0)] * len(amounts)
         return self._convolved(layer, x, filters, amounts)
 
-    def _convolved(
-        self, layer: FusedLayer, x: str, filters: Filters, amounts: shaping.Pads
-    ) -> str:
+    def _convolved(self, layer: FusedLayer, x: str, filters: Filters, amounts: shaping.Pads) -> str:
         rounded = self.calibration.rounded(layer)[1]._replace(weight=filters.weight)
         factors = filters.for_each_phase(self.grids[layer.result].factors)
         stored = self._stored(layer.name, rounded, self.grids[layer.operands[0]], factors)

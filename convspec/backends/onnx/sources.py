@@ -1,21 +1,7 @@
-"""Reductions, slices, and the tensors that are not computed from another's values."""
-
-import numpy as np
+"""The tensors that are not computed from another's values."""
 
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.terms import Tensor, Term, vector
-from convspec.graph import ops
-
-#: Slice clamps a stop to the axis.
-_END = int(np.iinfo(np.int64).max)
-
-
-def reduction(emit: Emitter, x: str, op: ops.Reduce) -> str:
-    return emit.reduce(f"Reduce{op.operation.title()}", x, [axis + 1 for axis in op.axes])
-
-
-def sliced(emit: Emitter, x: str, op: ops.Slice) -> str:
-    return emit("Slice", x, [op.start], [_END if op.stop is None else op.stop], [op.axis + 1])
 
 
 def for_each_sample(emit: Emitter, tensor: str, axes: int, batch_of: str) -> str:
