@@ -31,12 +31,11 @@ def save(subject: Calculation | Matrix, output: PathLike) -> None:
     if not kind:
         raise error("cannot-write", f"cannot write {output}", "end the name in .svg or .gif")
     path = check_output(output, kind)
-    scene = (
-        matrix_scene(subject)
-        if isinstance(subject, Matrix)
-        else sliding(subject.axes, subject.kind)
-    )
-    if path.suffix.lower() == ".svg":
+    if isinstance(subject, Matrix):
+        scene = matrix_scene(subject)
+    else:
+        scene = sliding(subject.axes, subject.kind)
+    if kind is file_kinds.SVG:
         write_text(path, to_svg(scene))
     else:
         from convspec.pictures.gif import write_gif
@@ -91,14 +90,8 @@ def sliding(axes: list[Slide], kind: str, largest_cell: int = 30) -> Scene:
     if (taps := frames * tall.window.kernel * wide.window.kernel) > MOST_TAPS:
         raise past_limit(f"an animation that reads {taps:,} cells in all", MOST_TAPS)
 
-    step = max(
-        min(
-            900 // (len(columns.cells) + (0 if flat else wide.output)),
-            500 // len(rows.cells),
-            largest_cell,
-        ),
-        14,
-    )
+    across = len(columns.cells) + (0 if flat else wide.output)
+    step = max(min(900 // across, 500 // len(rows.cells), largest_cell), 14)
     source_title = f"input {shape_text(axis.size for axis in axes)}"
     target_title = f"output {shape_text(axis.output for axis in axes)}"
     source_width = max(len(columns.cells) * step, text_width(source_title, _FONT))
@@ -133,15 +126,11 @@ def sliding(axes: list[Slide], kind: str, largest_cell: int = 30) -> Scene:
     for index, (style, text) in enumerate(legend):
         y = bottom + 12 + index * _LINE
         still += [Rect(_MARGIN, y, 12, 12, style), Text(_MARGIN + 18, y + 10, text, "caption")]
-    width = max(
-        right,
-        *(_MARGIN + 18 + 0.9 * text_width(text, _FONT) for text in [title, *dict(legend).values()]),
-    )
+    longest = max(text_width(text, _FONT) for text in [title, *dict(legend).values()])
+    width = max(right, _MARGIN + 18 + 0.9 * longest)
     height = bottom + (6 + len(legend) * _LINE if legend else 0) + _MARGIN
-    steps = list(
-        _frames(rows, columns, (tall.output, wide.output), source, target, transposed, flat)
-    )
-    return Scene(title, width + _MARGIN, height, still, steps)
+    steps = _frames(rows, columns, (tall.output, wide.output), source, target, transposed, flat)
+    return Scene(title, width + _MARGIN, height, still, list(steps))
 
 
 def _frames(
@@ -221,10 +210,8 @@ def matrix_scene(matrix: Matrix) -> Scene:
                 shapes.append(grid.cell(row, column, "zero"))
             else:
                 shade = f"level{1 + entry // matrix.kernel[-1] % 3}"
-                shapes += [
-                    grid.cell(row, column, shade),
-                    grid.text(row, column, matrix.letter(entry)),
-                ]
+                letter = matrix.letter(entry)
+                shapes += [grid.cell(row, column, shade), grid.text(row, column, letter)]
         width = max(width, text_width(title, _FONT), len(entries[0]) * step)
         y = grid.y + len(entries) * step + _MARGIN
     return Scene("A convolution as a matrix", width + 2 * _MARGIN, y, shapes, [])

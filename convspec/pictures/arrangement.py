@@ -168,11 +168,11 @@ class _Row:
 
     def _centre_trunk(self) -> None:
         """Before a fork and after a join, a lone box lies midway between the branches."""
+        if self.arcs or any(unit.family == "leaving" for unit in self.boxes):
+            return
         sharing = Counter(self.column.values())
         long = [(a, b) for a, b, _ in self.edges if self.column[b] - self.column[a] > 1]
         passed = {column for a, b in long for column in range(self.column[a], self.column[b])}
-        if self.arcs or any(unit.family == "leaving" for unit in self.boxes):
-            return
         middle = median({box.y for box in self.boxes.values()})
         for unit, box in self.boxes.items():
             if sharing[self.column[unit]] == 1 and self.column[unit] not in passed:

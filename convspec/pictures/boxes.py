@@ -110,7 +110,7 @@ def _label(unit: Unit) -> list[tuple[str, str]]:
     kind = shortened(unit.kind, _LONGEST_LABEL)
     if unit.copies > 1:
         kind += f" ×{unit.copies:,}"
-    lines = [(shape_text(unit.output.shape) if unit.output else "error", "shape"), (kind, "kind")]
+    lines = [(shape_text(unit.shape) if unit.shape else "error", "shape"), (kind, "kind")]
     then = unit.then if len(unit.then) < 4 else [*unit.then[:2], f"{len(unit.then) - 2:,} more"]
     dilations = captions.dilations(unit.nodes) if unit.is_closed else []
     notes = [*unit.details, *dilations, *(f"+ {each}" for each in then)]

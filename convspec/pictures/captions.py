@@ -50,12 +50,11 @@ def details(scope: Scope) -> list[str]:
 
 def dilations(nodes: list[Node]) -> list[str]:
     """For a closed box: the range of the dilations inside, if any is above 1."""
-    found = {axis.window.dilation for node in nodes for axis in slides(node)}
-    if max(found, default=1) == 1:
+    found = [axis.window.dilation for node in nodes for axis in slides(node)] or [1]
+    least, most = min(found), max(found)
+    if most == 1:
         return []
-    return [
-        f"dilation {min(found)} to {max(found)}" if len(found) > 1 else f"dilation {max(found)}"
-    ]
+    return [f"dilation {least} to {most}" if least < most else f"dilation {most}"]
 
 
 def layer_name(path: str) -> str:

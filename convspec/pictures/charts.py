@@ -9,7 +9,7 @@ from convspec.analysis.facts import output_bytes
 from convspec.analysis.summary import Row
 from convspec.diagnostics.wording import byte_size, listing, shape_text, short_count
 from convspec.pictures.captions import layer_name
-from convspec.pictures.markup import Markup, tag
+from convspec.pictures.markup import Markup, figcaption, tag
 
 #: So that a bar is wide enough to see and to click, in a wide window and on a phone.
 MOST_BARS, MOST_BARS_WHEN_NARROW = 180, 70
@@ -35,7 +35,7 @@ def bars(
     """One bar for each layer that has any, in order; with too many, for the largest of each few."""
     layers = [row for row in layers if measure(row)]
     if not layers:
-        return tag("figure", tag("figcaption", tag("b", title), " none"))
+        return tag("figure", figcaption(title, "none"))
     most = max(map(measure, layers))
     top = max(most, mark or 0)
 
@@ -55,20 +55,21 @@ def bars(
         names = tag("div", _stretches(shown), class_="stretches")
         return tag("div", tag("div", content, line, class_="bars"), names, class_=style)
 
-    charts = [chart(MOST_BARS, "chart")]
     if len(layers) > MOST_BARS_WHEN_NARROW:
         charts = [chart(MOST_BARS, "chart wide"), chart(MOST_BARS_WHEN_NARROW, "chart narrow")]
+    else:
+        charts = [chart(MOST_BARS, "chart")]
     tied = [layer_name(row.name) for row in layers if measure(row) == most]
     where = listing(tied, most=_MOST_TIES)
     caption = f"most: {wording(most)}, in {'each of ' if len(tied) > 1 else ''}{where}"
-    return tag("figure", tag("figcaption", tag("b", title), " ", caption), charts)
+    return tag("figure", figcaption(title, caption), charts)
 
 
 def _stretches(shown: list[Row]) -> Iterator[Markup]:
     """Names the outer layer under each run of bars, where there is room."""
     lineages = [list(row.scope.lineage())[::-1] for row in shown]
     holders = [each[1] for each in lineages]
-    if holders and max(Counter(holders).values()) > 0.7 * len(holders):
+    if max(Counter(holders).values()) > 0.7 * len(holders):
         holders = [each[:3][-1] for each in lineages]
     for scope, run in groupby(holders):
         share = len(list(run)) / len(holders)
@@ -83,16 +84,11 @@ def field_growth(layers: list[Row], size: tuple[int, ...], backdrop: str | None)
         return [tag("p", "Every layer sees the whole input.")]
     fields = {row.receptive_field[-2:]: row for row in reversed(local) if row.receptive_field}
     spaced = {*sorted(fields)[:: ceil(len(fields) / _MOST_OUTLINES)], max(fields)}
-    caption = f"Fields over the {shape_text(size)} input"
+    caption = figcaption(f"Fields over the {shape_text(size)} input")
+    title = "Width of the field (the line is the input's)"
     return [
-        tag("figure", tag("figcaption", tag("b", caption)), over_input(size, spaced, backdrop)),
-        bars(
-            "Width of the field (the line is the input's)",
-            local,
-            lambda row: (row.receptive_field or (0,))[-1],
-            "{:,}".format,
-            size[-1],
-        ),
+        tag("figure", caption, over_input(size, spaced, backdrop)),
+        bars(title, local, lambda row: (row.receptive_field or (0,))[-1], "{:,}".format, size[-1]),
     ]
 
 

@@ -11,7 +11,7 @@ from convspec.graph import Node
 from convspec.pictures import captions, charts
 from convspec.pictures.animation import sliding
 from convspec.pictures.listing import notice
-from convspec.pictures.markup import Markup, joined, tag
+from convspec.pictures.markup import Markup, figcaption, joined, tag
 from convspec.pictures.scene import to_svg
 
 MOST_ANIMATIONS = 40
@@ -49,13 +49,12 @@ class Details:
         yield joined([notice(each, source) for each in self.diagnostics if each.layer == row.name])
         if not row.shape:
             return
-        axes = slides(scope.nodes[0]) if scope.nodes else []
         facts = [
             [tag("dt", label), [tag("dd", text) for text in texts]]
             for label, texts in layer_facts(row)
         ]
         yield tag("dl", facts)
-        if axes:
+        if scope.nodes and (axes := slides(scope.nodes[0])):
             key = scope.kind, tuple(_miniature(axis, len(axes)) for axis in axes[-2:])
             if key in self._animations or len(self._animations) < MOST_ANIMATIONS:
                 index = self._animations.setdefault(key, len(self._animations))
@@ -64,7 +63,7 @@ class Details:
             yield self.maps[scope.output]
         if (field := row.receptive_field) and len(field) == len(self.size):
             caption = f"{shape_text(field)} of the {shape_text(self.size)} input"
-            heading = tag("figcaption", tag("b", "Receptive field"), " ", caption)
+            heading = figcaption("Receptive field", caption)
             yield tag("figure", heading, charts.over_input(self.size, [field[-2:]]))
 
 
@@ -93,5 +92,4 @@ def _animation(kind: str, axes: list[Slide]) -> Markup:
         scene = sliding(axes, kind, largest_cell=22)
     except SpecError:
         return tag("figcaption", "This window is too large to animate.")
-    caption = tag("figcaption", tag("b", "The window"), " on a small input")
-    return joined([caption, to_svg(scene, styled=False)])
+    return joined([figcaption("The window", "on a small input"), to_svg(scene, styled=False)])

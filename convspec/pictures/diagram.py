@@ -49,7 +49,9 @@ def diagram(
 
 
 def overview(graph: Graph, depth: int | None = None) -> list[Unit]:
-    outputs = _output_names(graph)
+    outputs: dict[Node, list[str]] = {}
+    for name, node in graph.outputs.items():
+        outputs.setdefault(node, []).append(name)
     found = units(graph.root, depth or 1, outputs)
     level = 1
     while not depth and any(unit.is_closed for unit in found) and level < 4:
@@ -62,13 +64,6 @@ def overview(graph: Graph, depth: int | None = None) -> list[Unit]:
     return found
 
 
-def _output_names(graph: Graph) -> dict[Node, list[str]]:
-    names: dict[Node, list[str]] = {}
-    for name, node in graph.outputs.items():
-        names.setdefault(node, []).append(name)
-    return names
-
-
 def _heading(graph: Graph, made_with: Sequence[str]) -> Drawing:
     name, facts = shortened(graph.name, 60), ""
     if graph.outputs and all(map(is_sound, graph.root.walk())):
@@ -76,13 +71,8 @@ def _heading(graph: Graph, made_with: Sequence[str]) -> Drawing:
         facts = f"{count(graph.params, 'parameter')} · {macs} MACs"
     if made_with:
         facts += f" · made with {shortened(' '.join(made_with), 100)}"
-    text = tag(
-        "text",
-        tag("tspan", name, class_="title"),
-        tag("tspan", facts, dx=10),
-        y=14,
-        class_="caption",
-    )
+    words = tag("tspan", name, class_="title"), tag("tspan", facts, dx=10)
+    text = tag("text", words, y=14, class_="caption")
     return Drawing(text_width(name, 16) + 10 + text_width(facts, FONT), 14, text)
 
 

@@ -16,7 +16,7 @@ from convspec.diagnostics.wording import count, shape_text
 from convspec.graph import Graph, Node
 from convspec.language.stated import Stated
 from convspec.pictures.captions import layer_name
-from convspec.pictures.markup import Markup, tag
+from convspec.pictures.markup import Markup, figcaption, tag
 from convspec.runtime.samples import inputs_of
 from convspec.runtime.signature import Signature
 from convspec.support.arrays import Array, Weights, array_of
@@ -44,9 +44,8 @@ def filters(graph: Graph, weights: Weights) -> Markup | None:
     what = "in colour" if kernels.shape[1] == 3 else "first channel only"
     if kernels.ndim == 3:
         kernels, what = kernels[:, None, :16], "a row for each of the first channels"
-    kernels = kernels[
-        :, _red_green_blue(graph) if kernels.shape[1] == 3 else [0, 0, 0], :_SIDE, :_SIDE
-    ]
+    colours = _red_green_blue(graph) if kernels.shape[1] == 3 else [0, 0, 0]
+    kernels = kernels[:, colours, :_SIDE, :_SIDE]
     largest = np.abs(kernels).max((1, 2, 3), keepdims=True)
     tiles = np.rint(127.5 + 127.5 * kernels / np.where(largest, largest, 1)).astype(np.uint8)
     sheet = Image.fromarray(_sheet(np.moveaxis(tiles, 1, -1), min(len(tiles), 16), 32))
@@ -130,8 +129,8 @@ def _sheet(tiles: Array, across: int, background: int, gap: int = 1) -> Array:
 
 
 def _figure(title: str, caption: str, image: Image.Image, style: str) -> Markup:
-    heading = tag("figcaption", tag("b", title), " ", caption)
-    return tag("figure", heading, tag("img", src=_url(image), alt=title), class_=style)
+    picture = tag("img", src=_url(image), alt=title)
+    return tag("figure", figcaption(title, caption), picture, class_=style)
 
 
 def _url(image: Image.Image) -> str:

@@ -1,7 +1,7 @@
 """A spec's source, with each diagnostic under the line that it is about."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from convspec.diagnostics import Diagnostic, Source, Span
@@ -12,7 +12,7 @@ MOST_LINES = 2_000
 _LONGEST_LINE = 1_000
 
 
-def listing(source: Source, diagnostics: list[Diagnostic], flags: list[CommandFlag]) -> Markup:
+def listing(source: Source, diagnostics: list[Diagnostic], flags: Sequence[CommandFlag]) -> Markup:
     """Past the limit, only the lines with a diagnostic are shown."""
     notices: defaultdict[int, list[Markup]] = defaultdict(list)
     marks: defaultdict[int, list[Span]] = defaultdict(list)
@@ -34,9 +34,8 @@ def listing(source: Source, diagnostics: list[Diagnostic], flags: list[CommandFl
             code = tag("code", _marked(text, marks.get(number, [])))
             content += [tag("div", code, class_="line", data_line=number), notices.get(number)]
     if len(lines) > MOST_LINES:
-        content.append(
-            tag("p", f"Past line {MOST_LINES:,}, only lines with a diagnostic are shown.")
-        )
+        note = f"Past line {MOST_LINES:,}, only lines with a diagnostic are shown."
+        content.append(tag("p", note))
     return tag("div", content, class_="listing")
 
 
@@ -52,17 +51,10 @@ def notice(diagnostic: Diagnostic, source: Source) -> Markup:
         notes.insert(0, f"at {place(diagnostic.span)}")
     notes += [f"in block `{call.block}`, used at {place(call.span)}" for call in diagnostic.calls]
     footers = [("note", note) for note in notes] + diagnostic.footers
-    return tag(
-        "div",
-        tag(
-            "p",
-            tag("b", f"{diagnostic.severity}[{diagnostic.code}]"),
-            " ",
-            _with_code(diagnostic.message),
-        ),
-        [tag("p", tag("i", f"{kind}: "), _with_code(text)) for kind, text in footers],
-        class_=f"notice {diagnostic.severity}",
-    )
+    code = tag("b", f"{diagnostic.severity}[{diagnostic.code}]")
+    lines = [tag("p", code, " ", _with_code(diagnostic.message))]
+    lines += [tag("p", tag("i", f"{kind}: "), _with_code(text)) for kind, text in footers]
+    return tag("div", lines, class_=f"notice {diagnostic.severity}")
 
 
 def _with_code(text: str) -> list[str]:

@@ -38,6 +38,10 @@ def joined(content: Content) -> Markup:
     return Markup("".join([joined(each) for each in content or ()]))
 
 
+def figcaption(title: str, text: str = "") -> Markup:
+    return tag("figcaption", tag("b", title), text and f" {text}")
+
+
 def path(*steps: str | float, **attributes: object) -> Markup:
     return tag("path", d=" ".join(map(_value, steps)), **attributes)
 

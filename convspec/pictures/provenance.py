@@ -36,9 +36,8 @@ def weights_flags(checkpoint: Checkpoint, random: bool, seed: int) -> list[Comma
     if random:
         return [CommandFlag(f"--random-weights --seed {seed}")]
     origin = checkpoint.origin if isinstance(checkpoint.file, str | PathLike) else "(from Python)"
-    flags = [
-        CommandFlag(f"--weights {origin if origin.startswith('hf://') else Path(origin).name}")
-    ]
+    name = origin if origin.startswith("hf://") else Path(origin).name
+    flags = [CommandFlag(f"--weights {name}")]
     return [*flags, CommandFlag(f"--weights-key {checkpoint.key}")] if checkpoint.key else flags
 
 

@@ -47,19 +47,17 @@ def report(
         if number
     ]
     description = checked and checked.graph.description
+    made_with = [[tag("code", each.text), " "] for each in flags]
     header = tag(
         "header",
         tag("h1", name),
         badges or tag("span", "no errors or warnings", class_="badge"),
         tag("p", " ".join(description.split())) if description else None,
-        tag("p", "Made with ", [[tag("code", each.text), " "] for each in flags], id="made-with")
-        if flags
-        else None,
+        tag("p", "Made with ", made_with, id="made-with") if flags else None,
     )
     sections = list(_sections(checked, not errors, weights, image)) if checked else []
-    text = _section(
-        "source", f"Source: {Path(source.name).name}", listing(source, diagnostics, list(flags))
-    )
+    title = f"Source: {Path(source.name).name}"
+    text = _section("source", title, listing(source, diagnostics, flags))
     sections.insert(0 if errors else len(sections), text)
     head = tag(
         "head",
@@ -84,12 +82,11 @@ def _sections(
     faults = {each.layer for each in checked.diagnostics if each.severity == "error"}
     rows, left_out = nested_rows(summary, faults)
     layers = [row for row in summary.layers if row.shape]
-    size = tuple(each.value for each in next(iter(graph.inputs.values())).spatial)
+    size = next(iter(graph.inputs.values())).spatial_shape
     if sound:
         yield _totals(summary)
-    yield _section(
-        "diagram", "Diagram", tag("div", diagram(graph, standalone=False), class_="scrolls")
-    )
+    picture = tag("div", diagram(graph, standalone=False), class_="scrolls")
+    yield _section("diagram", "Diagram", picture)
     backdrop, maps, learned = _features(graph, rows, weights, image)
     buttons = [
         tag("button", text, data_open=state)
@@ -97,21 +94,13 @@ def _sections(
         if any(level for _, level in rows)
     ]
     table = tag("div", layer_table(summary, rows, faults), class_="scrolls")
+    hint = "Choose a layer, by a click or the arrow keys, to see its arithmetic. A heading sorts."
+    detail = tag("aside", id="detail", aria_live="polite")
     yield _section(
         "layers",
         "Layers",
-        tag(
-            "p",
-            "Choose a layer, by a click or the arrow keys, to see its arithmetic. A heading sorts.",
-            buttons,
-            class_="tools",
-        ),
-        tag(
-            "div",
-            tag("div", table, column_meanings()),
-            tag("aside", id="detail", aria_live="polite"),
-            class_="columns",
-        ),
+        tag("p", hint, buttons, class_="tools"),
+        tag("div", tag("div", table, column_meanings()), detail, class_="columns"),
         tag("p", f"{count(left_out, 'more row')} would not fit.") if left_out else None,
         Details(size, maps, checked.diagnostics).templates([row for row, _ in rows]),
     )
@@ -160,14 +149,9 @@ def _features(
         if unit.layer and unit.output in maps:
             name = unit.scopes[-1].path
             gallery.append(tag("div", _whose_output(unit), maps[unit.output], data_layer=name))
-    note = tag(
-        "p",
-        (
-            "Each map runs from its least value (dark) to its largest. Any layer of the table "
-            "has its own."
-        ),
-    )
-    return url, maps, [*section, note, tag("div", gallery, class_="gallery")]
+    note = "Each map runs from its least value (dark) to its largest. "
+    note += "Any layer of the table has its own."
+    return url, maps, [*section, tag("p", note), tag("div", gallery, class_="gallery")]
 
 
 def _whose_output(unit: Unit) -> Markup:

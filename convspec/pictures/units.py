@@ -60,6 +60,10 @@ class Unit:
         return parent if whole else first
 
     @property
+    def shape(self) -> tuple[int, ...] | None:
+        return self.output.shape if self.output else None
+
+    @property
     def spatial(self) -> tuple[int, ...] | None:
         return self.output.spatial_shape if self.output else None
 
@@ -172,11 +176,8 @@ def _merged(
         if len(sources) != 1 or not unit.output or not unit.scopes:
             continue
         (source,) = sources
-        if (
-            source.scopes
-            and not source.gives
-            and absorb(source, unit, readers[source], readers[unit])
-        ):
+        may_grow = source.scopes and not source.gives
+        if may_grow and absorb(source, unit, readers[source], readers[unit]):
             source.take_in(unit)
             source.scopes += unit.scopes
             homes[unit], readers[source] = source, readers[unit]
@@ -200,7 +201,7 @@ def _absorb_copy(source: Unit, unit: Unit, readers: set[Unit], next_readers: set
     alike = (
         source.scopes[0].span == unit.scopes[0].span
         and (source.spatial, source.then, source.details) == (unit.spatial, unit.then, unit.details)
-        and (siblings if unit.is_closed else _shape(source) == _shape(unit))
+        and (siblings if unit.is_closed else source.shape == unit.shape)
     )
     if not alike or len(readers) > len(next_readers) + 1 or not readers - {unit} <= next_readers:
         return False
@@ -208,10 +209,6 @@ def _absorb_copy(source: Unit, unit: Unit, readers: set[Unit], next_readers: set
     if source.layer is not source.scopes[0]:
         source.name = source.name.rpartition(".")[0]
     return True
-
-
-def _shape(unit: Unit) -> tuple[int, ...] | None:
-    return unit.output.shape if unit.output else None
 
 
 def _without_middle(found: list[Unit]) -> list[Unit]:
