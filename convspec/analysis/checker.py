@@ -75,9 +75,8 @@ def _size_failures(assembly: Assembly) -> list[Diagnostic]:
         offers = [each.text for each in turned] + ([offer] if sizes else [])
         offers += [edit.text for edit in edits]
         help = "\n".join(offers) or failure.help
-        diagnostics.append(
-            explained(node, failure._replace(help=help, repairs=(*turned, *sizes, *edits)), parted)
-        )
+        failure = failure._replace(help=help, repairs=(*turned, *sizes, *edits))
+        diagnostics.append(explained(node, failure, parted))
     return diagnostics
 
 

@@ -17,19 +17,15 @@ def unmet(graph: Graph, document: Document) -> Iterator[Diagnostic]:
             message = f"expected {expect.params:,} parameters, but there are {params:,}"
             yield Diagnostic("expect-failed", message, span=document.expect_entries["params"].span)
         if expect.output:
+            span = document.expect_entries["output"].span
             for message in _wrong_outputs(graph, expect.output):
-                yield Diagnostic(
-                    "expect-failed", message, span=document.expect_entries["output"].span
-                )
+                yield Diagnostic("expect-failed", message, span=span)
     if budget := document.budget:
+        needed = memory.weight_bytes(graph) + memory.peak_activation_bytes(graph)
         amounts = {
             "params": (params, budget.params, "{:,} parameters".format),
             "macs": (graph.macs, budget.macs, "{:,} MACs".format),
-            "memory": (
-                memory.weight_bytes(graph) + memory.peak_activation_bytes(graph),
-                budget.memory,
-                byte_size,
-            ),
+            "memory": (needed, budget.memory, byte_size),
         }
         for key, (amount, most, text) in amounts.items():
             if most is not None and amount > most:
@@ -46,7 +42,6 @@ def _wrong_outputs(
     for name, shape in expected.items():
         if name not in graph.outputs:
             yield f"there is no output {quoted(name)}, only {choices(graph.outputs, 'and')}"
-        elif (actual := graph.outputs[name].shape) != shape:
-            yield (
-                f"expected {quoted(name)} to be {shape_text(shape)}, but it is {shape_text(actual)}"
-            )
+        elif graph.outputs[name].shape != shape:
+            actual = shape_text(graph.outputs[name].shape)
+            yield f"expected {quoted(name)} to be {shape_text(shape)}, but it is {actual}"

@@ -6,7 +6,6 @@ _BOUNDING = {
     "softmax": "softmax", "log_softmax": "log_softmax", "sigmoid": "sigmoid",
     "hard_sigmoid": "sigmoid", "tanh": "tanh", "l2_norm": "l2_norm",
 }  # fmt: skip
-#: Two functions in a row that give probabilities, as the one function that they amount to.
 _PAIRS = {
     ("sigmoid", "clamp"): "sigmoid",
     ("softmax", "clamp"): "softmax",
@@ -25,10 +24,7 @@ def last_activation(output: Node) -> str | None:
         if not waiting:
             return found.pop() if len(found) == 1 else None
         node, factor = waiting.pop()
-        op = node.op
-        if isinstance(op, ops.Activation) and isinstance(first := node.inputs[0].op, ops.Activation):
-            pair = _PAIRS.get((first.function, op.function))
-            op = ops.Activation(pair, axis=first.axis) if pair else op
+        op = _as_one_function(node)
         if isinstance(op, ops.Activation) and op.function in _BOUNDING:
             # A softmax over space is no softmax of the classes.
             is_whole = abs(factor - 1) < 1e-3 and (op.axis == 0 or len(output.shape) == 1)
@@ -42,6 +38,14 @@ def last_activation(output: Node) -> str | None:
         else:
             return None
     return None
+
+
+def _as_one_function(node: Node) -> ops.Op:
+    """The node's op, or the activation that it amounts to with the one before it."""
+    match node.op, node.inputs and node.inputs[0].op:
+        case ops.Activation(second), ops.Activation(first, _, axis) if (first, second) in _PAIRS:
+            return ops.Activation(_PAIRS[first, second], axis=axis)
+    return node.op
 
 
 def _keeps_bounds(op: ops.Op) -> bool:

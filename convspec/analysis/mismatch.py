@@ -48,16 +48,12 @@ def explained(node: Node, failure: Diagnostic, parted: Branches | None) -> Diagn
             else:
                 notes.append(f"{'`like`' if place else 'its input'} is {text}")
         if parted.fork:
-            notes.append(
-                f"the branches part at {_name(parted.fork)}, which is "
-                f"{shape_text(parted.fork.shape)}"
-            )
+            shape = shape_text(parted.fork.shape)
+            notes.append(f"the branches part at {_name(parted.fork)}, which is {shape}")
         causes = [cause for each in parted.resizers if (cause := _cause(each))]
         notes += causes[:3] if failure.code == "skip-size-mismatch" else []
-    elif node.inputs and node.inputs[0].scope.kind != "input":
-        notes.append(
-            f"its input is {shape_text(node.inputs[0].shape)}, from {_name(node.inputs[0])}"
-        )
+    elif node.inputs and (source := node.inputs[0]).scope.kind != "input":
+        notes.append(f"its input is {shape_text(source.shape)}, from {_name(source)}")
     return node.scope.locate(failure._replace(notes=tuple(notes), labels=tuple(labels)))
 
 
@@ -65,9 +61,8 @@ def _name(node: Node) -> str:
     """The outermost layer that ends with this node, which is how a user would refer to it."""
     scopes = [each for each in node.scope.lineage() if each.output is node and each.path]
     scope = next((each for each in reversed(scopes) if not each.is_copies), node.scope)
-    return quoted(scope.path, 200) + (
-        f" ({scope.kind})" if scope.is_numbered and not scope.is_block else ""
-    )
+    name = quoted(scope.path, 200)
+    return f"{name} ({scope.kind})" if scope.is_numbered and not scope.is_block else name
 
 
 def _cause(node: Node) -> str | None:
@@ -81,9 +76,8 @@ def _cause(node: Node) -> str | None:
     )
     axes = list(zip(node.op.windows, before, after, strict=True))
     if isinstance(node.op, ops.ConvTranspose):
-        return (
-            change if any(size * window.stride != output for window, size, output in axes) else None
-        )
+        scales = all(size * window.stride == output for window, size, output in axes)
+        return None if scales else change
     if all(size == output * window.stride for window, size, output in axes):
         return None
     dropped = [

@@ -35,18 +35,14 @@ class Repairer:
         """A signal's two axes the other way about, if the longer was first and that mends all."""
         inputs = {name: _shape(node, {}) for name, node in self.graph.inputs.items()}
         for name, node in self.graph.inputs.items():
-            if (
-                node.dtype != "int64"
-                and len(node.shape) == 2
-                and node.shape[0] >= 4 * node.shape[1]
-            ):
-                inputs[name] = [InputAxis(size) for size in reversed(node.shape)]
+            shape = node.shape
+            if node.dtype != "int64" and len(shape) == 2 and shape[0] >= 4 * shape[1]:
+                inputs[name] = [InputAxis(size) for size in reversed(shape)]
                 repair = Repair(
-                    f"a shape starts with its channels: write the input as `{[*node.shape[::-1]]}`",
-                    inputs={key: "x".join(map(str, shape)) for key, shape in inputs.items()},
+                    f"a shape starts with its channels: write the input as `{[*shape[::-1]]}`",
+                    inputs=_as_flags(inputs),
                 )
-                trial = self._try(repair)
-                return [repair] if trial and not _failures(trial) else []
+                return [repair] if self._mends_all(repair) else []
         return []
 
     def new_sizes(self) -> tuple[list[Repair], str]:
@@ -61,28 +57,27 @@ class Repairer:
         repairs = []
         for chosen in ({axis: near[end] for axis, near in nearest.items()} for end in (0, -1)):
             shapes = {name: _shape(node, chosen) for name, node in self.graph.inputs.items()}
-            inputs = {name: "x".join(map(str, shape)) for name, shape in shapes.items()}
-            text = " and ".join(
-                shape_text(axis.size for axis in shape) for shape in shapes.values()
-            )
-            repair = Repair(text, inputs=inputs)
-            if repair not in repairs and (trial := self._try(repair)) and not _failures(trial):
+            texts = (shape_text(axis.size for axis in shape) for shape in shapes.values())
+            repair = Repair(" and ".join(texts), inputs=_as_flags(shapes))
+            if repair not in repairs and self._mends_all(repair):
                 repairs.append(repair)
         rules = {axis.name: describe(valid[axis]) for axis in nearest}
         rule = "; ".join(f"{name}: {each}" for name, each in rules.items())
         if len(set(rules.values())) == 1 and len(rules) == len(valid):
             rule = next(iter(rules.values()))
-        return (
-            repairs,
-            f"use an input of {' or '.join(each.text for each in repairs)} (valid sizes: {rule})",
-        )
+        offered = " or ".join(each.text for each in repairs)
+        return repairs, f"use an input of {offered} (valid sizes: {rule})"
 
     def edits(self, node: Node, parted: Branches | None) -> list[Repair]:
         """At most one working edit of each sort."""
         if parted:
-            sorts = [self._likes, self._output_paddings, self._broadcasts, self._resizings]
-            groups = [sort(node, parted) for sort in sorts]
-            groups.insert(2, self._paddings(parted.resizers[:_MOST_LAYERS_TO_TRY]))
+            groups = [
+                self._likes(node, parted),
+                self._output_paddings(node, parted),
+                self._paddings(parted.resizers[:_MOST_LAYERS_TO_TRY]),
+                self._broadcasts(node, parted),
+                self._resizings(node, parted),
+            ]
         else:
             groups = [self._paddings([node])]
         found = (
@@ -99,12 +94,10 @@ class Repairer:
         try:
             tree = document.tree
             if repair.spec:
-                tree = yaml_reader.parse(
-                    Source(tree.span.source.name, yaml_reader.to_yaml(repair.spec)), []
-                )
-            trial = assemble(
-                tree, document.overrides._replace(inputs=repair.inputs or document.overrides.inputs)
-            )
+                source = Source(tree.span.source.name, yaml_reader.to_yaml(repair.spec))
+                tree = yaml_reader.parse(source, [])
+            inputs = repair.inputs or document.overrides.inputs
+            trial = assemble(tree, document.overrides._replace(inputs=inputs))
         except SpecError:
             return None
         before, after = (
@@ -113,14 +106,17 @@ class Repairer:
         )
         return trial.graph if len(after) <= len(before) else None
 
+    def _mends_all(self, repair: Repair) -> bool:
+        trial = self._try(repair)
+        return trial is not None and not any(node.failure for node in trial.nodes)
+
     def _mends(self, repair: Repair, node: Node) -> bool:
         """The line's error is gone, and any other was there before or was hidden behind one."""
         if not (trial := self._try(repair)):
             return False
         ours, theirs = _unaffected(self.graph), _unaffected(trial)
-        if len(ours) != len(theirs) or any(
-            isinstance(each.op, _ADDED) for each in _failures(trial)
-        ):
+        added_fails = any(each.failure and isinstance(each.op, _ADDED) for each in trial.nodes)
+        if len(ours) != len(theirs) or added_fails:
             return False
         return all(
             old.broken and old.scope.span != node.scope.span
@@ -130,7 +126,8 @@ class Repairer:
 
     def _likes(self, node: Node, parted: Branches) -> Iterator[Repair]:
         for layer in parted.resizers[:_MOST_LAYERS_TO_TRY]:
-            if isinstance(layer.op, ops.ConvTranspose | ops.Resize) and len(layer.inputs) == 1:
+            takes_like = layer.op.reads == "one_and_size" and len(layer.inputs) == 1
+            if takes_like and layer.op.family == "upsampling":
                 drop = ("output_padding", "scale", "size")
                 for name in self._operand_names(node, parted):
                     if name != "previous":
@@ -149,10 +146,11 @@ class Repairer:
                     yield self._with_option(layer.scope, "output_padding", one_or_each(extras))
 
     def _paddings(self, layers: list[Node]) -> Iterator[Repair]:
-        candidates = [each for each in layers if isinstance(each.op, ops.Windowed)]
         unpadded: dict[Span, Scope] = {}
-        for layer in candidates:
-            windows = getattr(layer.op, "windows", ())
+        for layer in layers:
+            if not isinstance(layer.op, ops.Windowed):
+                continue
+            windows = layer.op.windows
             if all(window.stride == 1 for window in windows):
                 unpadded[layer.scope.span] = layer.scope
                 yield self._with_option(layer.scope, "padding", "same")
@@ -198,9 +196,8 @@ class Repairer:
                 f"layer, and make it `{item.key.text}: [{', '.join(operands)}]`"
             )
         if operands[0] != operands[1]:
-            yield self._edit(
-                text, {id(item.tree): [{kind: options}, _written(item, {"of": operands})]}
-            )
+            layers = [{kind: options}, _written(item, {"of": operands})]
+            yield self._edit(text, {id(item.tree): layers})
 
     @staticmethod
     def _operand_names(node: Node, parted: Branches) -> list[str]:
@@ -221,9 +218,8 @@ class Repairer:
         return self._edit(text, {id(item.tree): [_written(item, {key: value}, drop)]})
 
     def _edit(self, text: str, changes: dict[int, list[Any]]) -> Repair:
-        return Repair(
-            text, spec=to_data(self.assembly.document.tree, changes) if self.trials > 0 else None
-        )
+        spec = to_data(self.assembly.document.tree, changes) if self.trials > 0 else None
+        return Repair(text, spec=spec)
 
 
 def _written(item: Item, changes: dict[str, Any], drop: tuple[str, ...] = ()) -> dict[str, Any]:
@@ -242,8 +238,8 @@ def _shape(node: Node, chosen: dict[Axis, int]) -> list[InputAxis]:
     return spatial if node.dtype == "int64" else [InputAxis(node.shape[0]), *spatial]
 
 
-def _failures(graph: Graph) -> list[Node]:
-    return [node for node in graph.nodes if node.failure]
+def _as_flags(shapes: dict[str, list[InputAxis]]) -> dict[str, str]:
+    return {name: "x".join(map(str, shape)) for name, shape in shapes.items()}
 
 
 def is_stretched(node: Node, parted: Branches) -> bool:

@@ -36,6 +36,10 @@ class AxisSizes(NamedTuple):
             raise past_limit("the number of sizes to list", limits.LISTED_SIZES)
         return listed
 
+    def to_json(self, up_to: int | None) -> dict[str, Any]:
+        valid = self.valid(up_to or min(max(1024, 2 * self.declared), limits.LISTED_SIZES))
+        return {"name": self.name, "rule": self.rule, "outputs": self.outputs, "valid": valid}
+
     def __contains__(self, size: object) -> bool:
         return isinstance(size, Integral) and self.sizes.has(int(size))
 
@@ -47,18 +51,7 @@ class Sizes(NamedTuple):
     note: str | None = None
 
     def to_json(self, up_to: int | None = None) -> dict[str, Any]:
-        return {
-            "axes": [
-                {"name": axis.name, "rule": axis.rule, "outputs": axis.outputs}
-                | {
-                    "valid": axis.valid(
-                        up_to or min(max(1024, 2 * axis.declared), limits.LISTED_SIZES)
-                    )
-                }
-                for axis in self.axes
-            ],
-            "note": self.note,
-        }
+        return {"axes": [axis.to_json(up_to) for axis in self.axes], "note": self.note}
 
     def text(self, up_to: int | None = None) -> str:
         lines = []
@@ -69,9 +62,8 @@ class Sizes(NamedTuple):
                 nearest = listing(axis.sizes.nearest(axis.declared), "or")
                 lines.append(f"   the declared {axis.declared} does not work; try {nearest}")
             if up_to:
-                lines.append(
-                    f"   up to {up_to}: {', '.join(map(str, axis.valid(up_to))) or 'none'}"
-                )
+                listed = ", ".join(map(str, axis.valid(up_to)))
+                lines.append(f"   up to {up_to}: {listed or 'none'}")
         if any("j" in axis.rule for axis in self.axes):
             lines.append("for j = 0, 1, 2, …")
         if self.note:

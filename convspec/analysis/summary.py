@@ -33,6 +33,18 @@ class Row(NamedTuple):
             else:
                 yield child
 
+    def to_json(self) -> dict[str, Any]:
+        strides = [int(s) if s.denominator == 1 else float(s) for s in self.stride or ()]
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "shape": list(self.shape or ()),
+            "params": self.params,
+            "macs": self.macs,
+            "receptive_field": self.receptive_field and list(self.receptive_field),
+            "stride": self.stride and strides,
+        }
+
 
 class Summary:
     """`params` counts learned values, and `macs` is for one sample. Bytes are for float32."""
@@ -58,8 +70,8 @@ class Summary:
         """The layers with blocks folded at `depth`; by default, the deepest that fits a screen."""
         if depth:
             return list(self.root.folded(depth))
-        rows, everything, depth = list(self.root.folded(1)), len(self.layers), 2
-        while len(rows) < everything or any(row.children for row in rows):
+        rows, depth = list(self.root.folded(1)), 2
+        while any(row.children for row in rows):
             deeper = list(self.root.folded(depth))
             if len(deeper) > _MOST_ROWS_BY_DEFAULT:
                 break
@@ -69,19 +81,7 @@ class Summary:
     def to_json(self, depth: int | None = None) -> dict[str, Any]:
         totals = ("name", "params", "macs", "inputs", "outputs", "batch")
         totals_in_bytes = ("weight_bytes", "activation_bytes", "training_bytes")
-        layers = [
-            {
-                "name": row.name,
-                "kind": row.kind,
-                "shape": list(row.shape or ()),
-                "params": row.params,
-                "macs": row.macs,
-                "receptive_field": row.receptive_field and list(row.receptive_field),
-                "stride": row.stride
-                and [int(s) if s.denominator == 1 else float(s) for s in row.stride],
-            }
-            for row in self.root.folded(depth)
-        ]
+        layers = [row.to_json() for row in self.root.folded(depth)]
         return {key: getattr(self, key) for key in totals + totals_in_bytes} | {"layers": layers}
 
     def table(self, depth: int | None = None, markdown: bool = False) -> str:

@@ -27,19 +27,18 @@ MEANINGS = {
 
 
 def summary_table(summary: "Summary", depth: int | None, markdown: bool) -> str:
-    rows = [cells(row, summary) for row in summary.rows(depth)]
+    shown = summary.rows(depth)
+    rows = [cells(row, summary) for row in shown]
     title = printable(f"{summary.name}: {_tensors(summary.inputs)} → {_tensors(summary.outputs)}")
-    lines = [f"{label:<12}{figure} {rest}" for label, figure, rest in totals(summary)]
     if markdown:
         rows = [[_escaped(cell) for cell in row] for row in rows]
         facts = "\n".join(f"- {label}: {figure} {rest}" for label, figure, rest in totals(summary))
         facts += "".join(f"\n- {name}: {text}" for name, text in MEANINGS.items())
-        return "\n\n".join(
-            [f"**{_escaped(title)}**", table(HEADERS, rows, 3, markdown=True), facts]
-        )
+        return f"**{_escaped(title)}**\n\n{table(HEADERS, rows, 3, markdown=True)}\n\n{facts}"
     _fit(rows)
+    lines = [f"{label:<12}{figure} {rest}" for label, figure, rest in totals(summary)]
     lines += [f"{name}: {text}" for name, text in MEANINGS.items()]
-    if any(row.children for row in summary.rows(depth)):
+    if any(row.children for row in shown):
         lines.append("blocks are folded; a larger --depth opens them")
     wrapped = (textwrap.fill(line, WIDTH, subsequent_indent=" " * 12) for line in lines)
     return "\n\n".join([textwrap.fill(title, WIDTH), table(HEADERS, rows, 3), "\n".join(wrapped)])
@@ -64,19 +63,12 @@ def totals(summary: "Summary") -> list[tuple[str, str, str]]:
     """Each is a label, a figure, and the words that follow it."""
     at_batch = f"at batch {summary.batch}"
     weights = f"({byte_size(summary.weight_bytes)} of weights in float32)"
+    inference, training = byte_size(summary.activation_bytes), byte_size(summary.training_bytes)
     return [
         ("parameters", f"{summary.params:,}", weights),
         ("MACs", f"{summary.macs:,}", "for one sample"),
-        (
-            "inference",
-            byte_size(summary.activation_bytes),
-            f"of activations at the peak, {at_batch}",
-        ),
-        (
-            "training",
-            f"about {byte_size(summary.training_bytes)}",
-            f"{at_batch}: {TRAINING_METHOD}",
-        ),
+        ("inference", inference, f"of activations at the peak, {at_batch}"),
+        ("training", f"about {training}", f"{at_batch}: {TRAINING_METHOD}"),
     ]
 
 
@@ -95,10 +87,8 @@ def _escaped(text: str) -> str:
 
 def _fit(rows: list[list[str]]) -> None:
     """Shorten the names, then the kinds, until the table fits."""
-    widths = [
-        max(map(len, column))
-        for column in zip([f"{each}  " for each in HEADERS], *rows, strict=True)
-    ]
+    columns = zip([f"{each}  " for each in HEADERS], *rows, strict=True)
+    widths = [max(map(len, column)) for column in columns]
     for column, least in ((0, 24), (1, 12), (0, 10), (1, 6)):
         excess = sum(widths) + 2 * (len(widths) - 1) - WIDTH
         width = widths[column] = min(widths[column], max(widths[column] - excess, least))

@@ -144,7 +144,7 @@ def _cells_read(
         (source_low, source_high), (low, high) = source.intercepts, result.intercepts
         return Fraction(max((source_low - high) // 2, 0)), (source_high - low) / 2
     if isinstance(op, ops.Resize) and not op.align_corners:
-        if op.mode == "nearest" and array("f", [step])[0] < step * _RESTORED_BY_ROUNDING:
+        if op.mode == "nearest" and array("f", [float(step)])[0] < step * _RESTORED_BY_ROUNDING:
             raise _InexactError(node)
         # At sizes that are in proportion, which `_remainders` finds.
         sizes, outputs = ((each,) * len(node.spatial) for each in step.as_integer_ratio())

@@ -55,9 +55,8 @@ class Slide(NamedTuple):
         full = Window(window.kernel, 1, window.dilation).padded("full")
         after = full.after - window.after + self.output_padding
         padded = full._replace(before=full.before - window.before, after=after)
-        return Slide(
-            self.name, Window(1, window.stride).extent(self.size), self.output, padded, False
-        )
+        spread = Window(1, window.stride).extent(self.size)
+        return Slide(self.name, spread, self.output, padded, False)
 
     def overlaps(self, most: int) -> list[int]:
         """How many inputs add to each of the first outputs of a transposed convolution."""
@@ -67,33 +66,21 @@ class Slide(NamedTuple):
     def formula(self) -> tuple[str, str]:
         """In letters, and with the numbers filled in."""
         window = self.window
-        even = window.before == window.after
-        if window.dilation == 1:
-            span = ["k"], [str(window.kernel)]
-        else:
-            span = ["d(k − 1)", "1"], [f"{window.dilation}×({window.kernel} − 1)", "1"]
-        pads = (
-            (["2p"], [f"2×{window.before}"])
-            if even
-            else (["before", "after"], [_number(window.before), _number(window.after)])
-        )
+        dilated, even = window.dilation > 1, window.before == window.after
         if self.transposed:
-            heads = "s(n − 1)", f"{window.stride}×({self.size} − 1)"
-            extras = "a", str(self.output_padding)
-            letters, numbers = (
-                " − ".join([" + ".join([heads[form], *span[form]]), *pads[form]])
-                + f" + {extras[form]}"
-                for form in (0, 1)
-            )
-            return letters, numbers
-        rounding = "ceil" if window.ceil_mode else "floor"
-        sizes, strides = ("n", str(self.size)), ("s", window.stride)
-        letters, numbers = (
-            f"{rounding}(({' − '.join([' + '.join([sizes[form], *pads[form]]), *span[form]])})"
-            f" / {strides[form]}){'' if self.loses_last_window else ' + 1'}"
-            for form in (0, 1)
-        )
-        return letters, numbers
+            span, pads = "d×(k − 1) + 1" if dilated else "k", "2×p" if even else "before − after"
+            text = f"s×(n − 1) + {span} − {pads} + a"
+        else:
+            span, pads = "d×(k − 1) − 1" if dilated else "k", "2×p" if even else "before + after"
+            text = f"{'ceil' if window.ceil_mode else 'floor'}((n + {pads} − {span}) / s)"
+            text += "" if self.loses_last_window else " + 1"
+        values = {
+            "n": self.size, "k": window.kernel, "s": window.stride, "d": window.dilation,
+            "p": window.before, "before": window.before, "after": window.after,
+            "a": self.output_padding,
+        }  # fmt: skip
+        numbers = re.sub(rf"\b({'|'.join(values)})\b", lambda name: _number(values[name[0]]), text)
+        return text.replace("×", ""), numbers
 
     @property
     def loses_last_window(self) -> bool:
@@ -149,7 +136,7 @@ def cost_lines(node: Node) -> dict[str, str]:
     if learned:
         terms = " + ".join(f"{shape_text(each.shape)} {_noun(each)}" for each in learned)
         lines["parameters"] = f"{terms} = {sum(each.size for each in learned):,}"
-    if isinstance(node.op, ops.Conv | ops.ConvTranspose | ops.Linear):
+    if isinstance(node.op, ops.Filtering):
         transposed = isinstance(node.op, ops.ConvTranspose)
         positions = (node.inputs[0] if transposed else node).shape[1:]
         where = f" at {shape_text(positions)} positions" if positions else ""

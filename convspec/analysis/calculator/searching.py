@@ -71,17 +71,14 @@ def search(asked: Question, wanted: tuple[int, ...]) -> Settings:
             if node.shape[1:] == wanted:
                 found[str(options)] = Setting(options, [each.code for each in warnings])
     if not found:
-        message = (
-            f"found no {asked.kind} that takes {shape_text(asked.input[1:])} to "
-            f"{shape_text(wanted)}"
-        )
+        start = shape_text(asked.input[1:])
+        message = f"found no {asked.kind} that takes {start} to {shape_text(wanted)}"
         help = "leave out more of the kernel, the stride and the padding, so that they may vary"
         if asked.kind != "conv_transpose" and any(map(gt, wanted, asked.input[1:])):
             help = "to enlarge an input, use `conv_transpose`"
         raise error("bad-value", message, help)
-    return Settings(
-        asked, wanted, sorted(found.values(), key=lambda each: bool(each.warnings))[:MOST_LISTED]
-    )
+    clean_first = sorted(found.values(), key=lambda each: bool(each.warnings))
+    return Settings(asked, wanted, clean_first[:MOST_LISTED])
 
 
 def written(axes: list[Slide]) -> dict[str, Any]:
@@ -122,9 +119,8 @@ def _proposals(asked: Question, given: Window, size: int, output: int) -> Iterat
             bare = Window(kernel, stride, given.dilation, ceil_mode=given.ceil_mode)
             for window in _padded(bare, given, padding, transposed):
                 axis = Slide("", size, output, window.at(size), transposed)
-                if (transposed and 0 <= axis.output_padding <= window.largest_output_padding) or (
-                    not transposed and window.output(size) == output
-                ):
+                fits = 0 <= axis.output_padding <= window.largest_output_padding
+                if fits if transposed else window.output(size) == output:
                     yield axis
 
 

@@ -1,6 +1,6 @@
 """Warnings: what runs, but is probably a mistake."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from math import gcd
 
 from convspec.analysis.lints.border import dropped_border
@@ -16,56 +16,43 @@ _COLOURS = (1, 3, 4)
 
 def warnings(graph: Graph, sound: bool) -> list[Diagnostic]:
     """In a graph that is not `sound`, only an input's shape is judged: it may be the cause."""
-    findings: list[Iterable[Finding]] = [_odd_inputs(graph)]
+    lints: list[Callable[[Graph], Iterator[Finding]]] = [_odd_inputs]
     if sound:
-        findings += [_unused(graph), _windows(graph), _stacked_linear(graph)]
-        findings += [dropped_border(graph), sparse_grids(graph)]
+        lints += [_unused, _windows, _stacked_linear, dropped_border, sparse_grids]
     unique: dict[tuple[str, Span], Diagnostic] = {}
-    for node, warning in (finding for group in findings for finding in group):
+    for node, warning in (finding for lint in lints for finding in lint(graph)):
         key = (warning.code, node.scope.span)
-        if key not in unique and not any(
-            warning.code in each.allow for each in node.scope.lineage()
-        ):
-            allow = f"allow: {warning.code}"
-            how = f"write `{{shape: …, {allow}}}`" if not node.inputs else f"add `{allow}` here"
-            help = f"{warning.help}\nif it is meant, {how}"
-            unique[key] = node.scope.locate(warning._replace(help=help))
+        if key in unique or any(warning.code in each.allow for each in node.scope.lineage()):
+            continue
+        allow = f"allow: {warning.code}"
+        how = f"add `{allow}` here" if node.inputs else f"write `{{shape: …, {allow}}}`"
+        help = f"{warning.help}\nif it is meant, {how}"
+        unique[key] = node.scope.locate(warning._replace(help=help))
     return list(unique.values())
 
 
 def _odd_inputs(graph: Graph) -> Iterator[Finding]:
     for node in graph.inputs.values():
-        shape = node.shape
-        if node.dtype != "int64" and len(shape) == 2 and shape[0] >= 1000 and shape[1] <= 2:
-            help = f"put the channels first: `{list(shape[::-1])}`"
-            yield (
-                node,
-                Diagnostic(
-                    "channels-last",
-                    f"{shape_text(shape)} looks channels-last",
-                    help,
-                    option="shape",
-                ),
-            )
-        if node.dtype == "int64" or len(shape) < 3:
+        if node.dtype == "int64":
             continue
-        if (
-            shape[-1] in _COLOURS
-            and min(shape[-3:-1]) >= 8
-            and max(shape[-3:-1]) <= 4 * min(shape[-3:-1])
-        ):
+        shape, text = node.shape, shape_text(node.shape)
+        if _looks_channels_last(shape):
             batched = len(shape) == 4 and shape[0] == 1
-            message = f"{shape_text(shape)} looks channels-last"
-            if batched:
-                message += ", with a batch axis"
+            message = f"{text} looks channels-last{', with a batch axis' if batched else ''}"
             help = f"put the channels first: `{[shape[-1], *shape[1 if batched else 0 : -1]]}`"
             yield node, Diagnostic("channels-last", message, help, option="shape")
         elif len(shape) == 4 and shape[1] in (1, 3) and min(shape[2:]) >= 8:
-            message = (
-                f"{shape_text(shape)} looks as if it has a batch axis; it is read as a 3-D volume"
-            )
+            message = f"{text} looks as if it has a batch axis; it is read as a 3-D volume"
             help = f"leave the batch axis out: `{list(shape[1:])}`"
             yield node, Diagnostic("batch-axis", message, help, option="shape")
+
+
+def _looks_channels_last(shape: tuple[int, ...]) -> bool:
+    """A long sound in mono or stereo, or a picture that is not far from square."""
+    if len(shape) < 3:
+        return len(shape) == 2 and shape[0] >= 1000 and shape[1] <= 2
+    short, long = sorted(shape[-3:-1])
+    return shape[-1] in _COLOURS and short >= 8 and long <= 4 * short
 
 
 def _unused(graph: Graph) -> Iterator[Finding]:
@@ -76,53 +63,40 @@ def _unused(graph: Graph) -> Iterator[Finding]:
         if node not in used:
             what = "the input" if node.scope.kind == "input" else "the output of"
             message = f"{what} {quoted(node.scope.path)} is never used"
-            yield (
-                node,
-                Diagnostic(
-                    "unused-layer",
-                    message,
-                    "read it with `from` or a join, list it under `outputs`, or remove it",
-                ),
-            )
+            help = "read it with `from` or a join, list it under `outputs`, or remove it"
+            yield node, Diagnostic("unused-layer", message, help)
 
 
 def _windows(graph: Graph) -> Iterator[Finding]:
-    outputs = set(graph.outputs.values())
     for node in graph.live:
         if isinstance(node.op, ops.ConvTranspose):
             yield from _checkerboard(node, node.op)
-        if not isinstance(node.op, ops.Conv | ops.Pool):
-            continue
-        source = node.inputs[0]
-        # A shortcut may skip cells that the main branch reads.
-        if (
-            (window := _skipping(node))
-            and source not in outputs
-            and all(map(_skipping, graph.readers[source]))
-        ):
-            message = f"with a stride of {window.stride}, this kernel never reads some of its input"
-            help = "use a kernel as large as the stride, with no dilation, or pool first"
-            yield node, Diagnostic("stride-skips-input", message, help, option="stride")
-        if isinstance(node.op, ops.Conv) and node.op.padding_mode != "zeros":
-            continue
-        for window, size, output in zip(
-            node.op.windows, source.shape[1:], node.shape[1:], strict=True
-        ):
-            window = window.at(size)
-            if window.taps(0)[-1] < 0 or window.taps(output - 1)[0] >= size:
-                message = (
-                    f"some outputs see only padding: it is {max(window.before, window.after)}, "
-                    f"and the kernel spans {window.span}"
-                )
-                yield (
-                    node,
-                    Diagnostic(
-                        "padding-only-output",
-                        message,
-                        f"use at most {window.span - 1}",
-                        option="padding",
-                    ),
-                )
+        elif isinstance(node.op, ops.Windowed):
+            yield from _skipped_input(graph, node)
+            if not isinstance(node.op, ops.Conv) or node.op.padding_mode == "zeros":
+                yield from _padding_only(node, node.op.windows)
+
+
+def _skipped_input(graph: Graph, node: Node) -> Iterator[Finding]:
+    source, window = node.inputs[0], _skipping(node)
+    is_output = source in graph.outputs.values()
+    # A shortcut may skip cells that the main branch reads.
+    if window and not is_output and all(map(_skipping, graph.readers[source])):
+        message = f"with a stride of {window.stride}, this kernel never reads some of its input"
+        help = "use a kernel as large as the stride, with no dilation, or pool first"
+        yield node, Diagnostic("stride-skips-input", message, help, option="stride")
+
+
+def _padding_only(node: Node, windows: tuple[Window, ...]) -> Iterator[Finding]:
+    for window, size, output in zip(windows, node.inputs[0].shape[1:], node.shape[1:], strict=True):
+        window = window.at(size)
+        if window.taps(0)[-1] < 0 or window.taps(output - 1)[0] >= size:
+            message = (
+                f"some outputs see only padding: it is {max(window.padding)}, "
+                f"and the kernel spans {window.span}"
+            )
+            help = f"use at most {window.span - 1}"
+            yield node, Diagnostic("padding-only-output", message, help, option="padding")
 
 
 def _skipping(node: Node) -> Window | None:
@@ -147,18 +121,14 @@ def _checkerboard(node: Node, op: ops.ConvTranspose) -> Iterator[Finding]:
 
 
 def _stacked_linear(graph: Graph) -> Iterator[Finding]:
-    outputs = set(graph.outputs.values())
     for node in graph.live:
         if (form := _dense_form(node.op)) is None:
             continue
         source = node.inputs[0]
         while source.op.passes_through and len(graph.readers[source]) == 1:
             source = source.inputs[0]
-        if (
-            _dense_form(source.op) == form
-            and len(graph.readers[source]) == 1
-            and source not in outputs
-        ):
+        is_output = source in graph.outputs.values()
+        if _dense_form(source.op) == form and len(graph.readers[source]) == 1 and not is_output:
             message = (
                 f"nothing stands between {quoted(source.scope.path)} and this layer, so the two "
                 f"are one linear map"

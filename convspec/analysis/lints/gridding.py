@@ -5,7 +5,7 @@ from math import gcd
 from typing import NamedTuple
 
 from convspec.diagnostics import Diagnostic
-from convspec.graph import Graph, Node
+from convspec.graph import Graph, Node, ops
 
 
 class _Dilated(NamedTuple):
@@ -19,9 +19,8 @@ class _Dilated(NamedTuple):
 
 def sparse_grids(graph: Graph) -> Iterator[tuple[Node, Diagnostic]]:
     """Dilations with a common factor, with no later layer to mix the grids that they keep apart."""
-    if not any(
-        window.dilation > 1 for node in graph.live for window in getattr(node.op, "windows", ())
-    ):
+    windowed = (node.op for node in graph.live if isinstance(node.op, ops.Windowed))
+    if all(window.dilation == 1 for op in windowed for window in op.windows):
         return
     for axis in range(3):
         runs: dict[Node, _Dilated] = {}

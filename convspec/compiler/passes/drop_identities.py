@@ -20,10 +20,8 @@ def _does_nothing(node: Node) -> bool:
             return set(op.scale) == {1} and not any(op.shift)
         case ops.Normalize():
             return set(op.std) == {1} and not any(op.mean)
-        case ops.Elementwise() | ops.Concat():
-            return len(node.inputs) == 1
         case ops.Resize():
             return set(op.scale or [1]) == {1} and always_equal(node.dims, node.inputs[0].dims)
     if isinstance(op, _KEEP_ORDER):
         return always_equal(node.dims, node.inputs[0].dims)
-    return op.passes_through
+    return op.passes_through or (op.family == "join" and len(node.inputs) == 1)

@@ -25,7 +25,7 @@ def explicit_windows(node: Node) -> tuple[Window, ...]:
 
 
 def pads_its_input(node: Node) -> bool:
-    return any(each.before or each.after or each.same_upper for each in explicit_windows(node))
+    return any(any(each.padding) or each.same_upper for each in explicit_windows(node))
 
 
 def groups_of(op: Filtering) -> int:
