@@ -25,7 +25,7 @@ _REDUCTIONS: dict[ops.Reduction, str] = {
     "l2": "torch.linalg.vector_norm",
 }
 #: Past this many operands a join is written as a list, which can be broken over lines.
-MOST_OPERANDS_IN_A_ROW = 3
+_MOST_OPERANDS_IN_A_ROW = 3
 
 
 def steps_of(node: Node, tied: bool = False) -> list[Step]:
@@ -83,9 +83,8 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             return module("Affine", scale, shift)
         case ops.Dropout():
             by_channel = f"nn.Dropout{rank}d" if rank and op.mode == "channel" else "nn.Dropout"
-            return module(
-                "StochasticDepth" if op.mode == "sample" else by_channel, Value("p", rounded(op.p))
-            )
+            callee = "StochasticDepth" if op.mode == "sample" else by_channel
+            return module(callee, Value("p", rounded(op.p)))
         case ops.BatchNorm():
             options = option("eps", op.eps, 1e-5), option("momentum", op.momentum, 0.1)
             if tied:
@@ -99,9 +98,8 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             if tied:
                 return [borrowed("group_norm", True, eps, before=str(op.groups))]
             if node.scope.kind == "instance_norm":
-                return module(
-                    f"nn.InstanceNorm{rank}d", width, eps, option("affine", learns, False)
-                )
+                affine = option("affine", learns, False)
+                return module(f"nn.InstanceNorm{rank}d", width, eps, affine)
             groups = Value("num_groups", op.groups)
             return module("nn.GroupNorm", groups, width, eps, option("affine", learns, True))
         case ops.LayerNorm():
@@ -141,9 +139,8 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             return module("ChannelShuffle", Value("shuffle_groups", op.groups))
         case ops.Slice():
             stop = [] if op.stop is None else [channels("stop", op.stop)]
-            return module(
-                "Slice", channels("start", op.start), *stop, option("dim", op.axis + 1, 1)
-            )
+            dim = option("dim", op.axis + 1, 1)
+            return module("Slice", channels("start", op.start), *stop, dim)
         case ops.Reduce():
             dims = tuple(axis + 1 for axis in op.axes)
             function = _REDUCTIONS[op.operation]
@@ -151,9 +148,8 @@ def _steps(node: Node, tied: bool) -> list[Step]:
             return [Step("reduce", call, f"{function}({{0}}, dim={dims}, keepdim=True)")]
         case ops.Permute():
             dims = (0, *(axis + 1 for axis in op.order))
-            return [
-                Step("permute", CallCode("Permute", Value("dims", dims)), f"{{0}}.permute{dims}")
-            ]
+            call = CallCode("Permute", Value("dims", dims))
+            return [Step("permute", call, f"{{0}}.permute{dims}")]
         case ops.Constant():
             if tied:
                 kept = ", 1" * len(node.shape)
@@ -215,7 +211,7 @@ def _operands(node: Node) -> list[str]:
 def _elementwise(op: ops.Elementwise, operands: list[str]) -> str:
     written, listed = op.definition.torch, f"[{', '.join(operands)}]"
     is_sign = len(written) == 1
-    if is_sign and len(operands) <= MOST_OPERANDS_IN_A_ROW:
+    if is_sign and len(operands) <= _MOST_OPERANDS_IN_A_ROW:
         return f" {written} ".join(operands)
     if len(operands) == 2:
         return f"{written}({', '.join(operands)})"
