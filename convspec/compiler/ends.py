@@ -16,7 +16,7 @@ from convspec.diagnostics.wording import choices, shape_text
 from convspec.language.media import Fit, ImageOptions
 from convspec.runtime.samples import axes_for
 from convspec.runtime.signature import Signature
-from convspec.tasks.base import Frame, Output, Task
+from convspec.tasks.base import Fitting, Output, Task
 from convspec.tasks.mask import MaskTask
 
 #: The first with antialiased resizing.
@@ -78,10 +78,10 @@ def with_both_ends(network: Model, signature: Signature, opset: int) -> tuple[Mo
     inner[graph.input[0].name] = fed
 
     is_bgr = image_options(port).order == "bgr"
-    frame = Frame(None, placements, is_bgr, is_letterboxed=fit == "letterbox")
+    fitting = Fitting(None, placements, is_bgr, is_letterboxed=fit == "letterbox")
     final, described, tasks = {}, [], {}
     for name, task in signature.outputs.items():
-        tensor, dtype, shape = task.tail(emit, inner.get(name, name), frame)
+        tensor, dtype, shape = task.tail(emit, inner.get(name, name), fitting)
         final[tensor] = names[name]
         described.append(tensor_info(names[name], [size or None for size in shape], dtype))
         tasks[names[name]] = _of_answer(task)

@@ -13,7 +13,7 @@ from convspec.arithmetic.sizeset import SizeSet
 from convspec.language.media import Fit
 
 #: An `int`, or a `Term` of an ONNX model.
-Length: TypeAlias = Any
+SymInt: TypeAlias = Any
 #: Larger than any size that works.
 NO_SIZE = 2**40
 
@@ -22,28 +22,28 @@ class Placement(NamedTuple):
     """Along one axis, `source` cells are resized to `scaled`, and start at `offset` in an input of
     `size` cells. The offset of a crop is negative."""
 
-    source: Length
-    scaled: Length
-    offset: Length
-    size: Length
+    source: SymInt
+    scaled: SymInt
+    offset: SymInt
+    size: SymInt
 
     @classmethod
-    def whole(cls, size: Length) -> "Placement":
+    def whole(cls, size: SymInt) -> "Placement":
         return cls(size, size, 0, size)
 
     @property
-    def start(self) -> Length:
+    def start(self) -> SymInt:
         """The first cell of the input that holds the source."""
         return greatest(self.offset, 0)
 
     @property
-    def stop(self) -> Length:
+    def stop(self) -> SymInt:
         return least(self.scaled + self.offset, self.size)
 
 
 def place(
     fit: Fit,
-    source: Sequence[Length],
+    source: Sequence[SymInt],
     axes: Sequence[int | str],
     sizes: Mapping[str, SizeSet],
     crop_fraction: float = 1,
@@ -77,7 +77,7 @@ def _sized(own: Placement, axes: Sequence[Placement], sizes: Mapping[str, SizeSe
     return own._replace(size=next_size(needed, sizes[own.size]) if own.size in sizes else needed)
 
 
-def next_size(size: Length, valid: SizeSet) -> Length:
+def next_size(size: SymInt, valid: SizeSet) -> SymInt:
     """The smallest valid size that is no smaller, or else `NO_SIZE` or more."""
     candidates = []
     for start, stop in valid.head:
@@ -89,19 +89,19 @@ def next_size(size: Length, valid: SizeSet) -> Length:
     return reduce(least, candidates) if candidates else NO_SIZE
 
 
-def least(left: Length, right: Length) -> Length:
+def least(left: SymInt, right: SymInt) -> SymInt:
     if isinstance(left, int):
         return min(left, right) if isinstance(right, int) else right.at_most(left)
     return left.at_most(right)
 
 
-def greatest(left: Length, right: Length) -> Length:
+def greatest(left: SymInt, right: SymInt) -> SymInt:
     if isinstance(left, int):
         return max(left, right) if isinstance(right, int) else right.at_least(left)
     return left.at_least(right)
 
 
-def _rounded(numerator: Length, denominator: Length) -> Length:
+def _rounded(numerator: SymInt, denominator: SymInt) -> SymInt:
     """As Python's `round`, which torchvision and Ultralytics use: a half goes to the even side."""
     raised, divisor = numerator * 2 + denominator, denominator * 2
     is_half = 1 - least(raised % divisor, 1)

@@ -37,7 +37,7 @@ from convspec.language.stated import Stated
 from convspec.network import Network
 from convspec.runtime.metadata import signature_in
 from convspec.runtime.signature import Signature
-from convspec.runtime.verify import ModelFile, Verification, Wiring, compare
+from convspec.runtime.verify import IOMapping, ModelFile, Verification, compare
 from convspec.support import file_kinds
 from convspec.support.arrays import Weights
 from convspec.support.files import check_output, whole_or_nothing
@@ -218,9 +218,9 @@ def _compare(
     file = _loaded(model) if translation.added_axes else file
     # Weights may be stored as integers, but the arithmetic is float32, and is held to that.
     file.precision = "float32"
-    wiring = Wiring(inputs, outputs, last_inputs, last_outputs)
+    mapping = IOMapping(inputs, outputs, last_inputs, last_outputs)
     try:
-        return compare(graph, match(graph, weights, file.name), file, wiring)
+        return compare(graph, match(graph, weights, file.name), file, mapping)
     except SpecError as problem:
         note = f"the imported spec does not match {file.name}, so nothing was written"
         raise SpecError(

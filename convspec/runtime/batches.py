@@ -11,7 +11,7 @@ from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import quoted
 from convspec.runtime.results import Result
 from convspec.runtime.samples import Sample, samples_of
-from convspec.runtime.tile_plan import Plan, plan_for
+from convspec.runtime.tile_plan import TilePlan, plan_for
 from convspec.runtime.tiles import run_tiles, without_padding
 from convspec.support.arrays import Array
 from convspec.tasks.base import Task
@@ -94,7 +94,7 @@ class Batcher:
             for (result, sample), outputs in zip(batch, computed, strict=True)
         ]
 
-    def _run_in_tiles(self, result: Result, sample: Sample, plan: Plan) -> Result:
+    def _run_in_tiles(self, result: Result, sample: Sample, plan: TilePlan) -> Result:
         are_told = self.wanted == "words" and all(map(self._is_answered, result.tasks.values()))
         outputs = run_tiles(
             lambda region: self._computed([sample.read(region)])[0],
@@ -144,10 +144,10 @@ class Batcher:
         }
         placements = [
             placement._replace(size=length)
-            for placement, length in zip(sample.frame.placements, extent, strict=False)
+            for placement, length in zip(sample.fitting.placements, extent, strict=False)
         ]
-        frame = sample.frame._replace(placements=placements)
-        result = replace(result, outputs=unpadded, frame=frame, notes=dict(result.notes))
+        fitting = sample.fitting._replace(placements=placements)
+        result = replace(result, outputs=unpadded, fitting=fitting, notes=dict(result.notes))
         if self.wanted != "outputs":
             answers = result.answers if self.wanted == "answers" else result.told
             for answer in answers.values():

@@ -13,7 +13,7 @@ from convspec.diagnostics.wording import choices, count, quoted
 from convspec.language.stated import Stated
 from convspec.language.tasks import ClassesOptions, TaskOptions
 from convspec.runtime.results import Note, Result
-from convspec.runtime.running import Run
+from convspec.runtime.running import Job
 from convspec.tasks.base import Answer, Score, Task
 from convspec.tasks.classes import ClassesTask
 from convspec.tasks.values import Values
@@ -68,12 +68,12 @@ def evaluate(
     pairs: dict[str, str] = {}
     if against:
         session, against, pairs = _paired(session, against)
-    runs = [Run(session, data, batch=batch, progress=progress, note=note, report=report)]
+    jobs = [Job(session, data, batch=batch, progress=progress, note=note, report=report)]
     if against:
-        runs.append(Run(against, data, batch=batch))
+        jobs.append(Job(against, data, batch=batch))
     score = session.signature.outputs[truth.output].score() if truth else None
     evaluation, agreement = Evaluation(score=score), 0.0
-    for results in _side_by_side(runs):
+    for results in _side_by_side(jobs):
         ours, theirs = results[0], results[-1]
         if ours.problems or theirs.problems:
             evaluation.problems += ours.problems or theirs.problems
@@ -208,11 +208,11 @@ def _restated(session: "Session", tasks: dict[str, TaskOptions]) -> "Session":
     return session.replaced(signature=session.signature.stating(Stated(tasks=tasks)))
 
 
-def _side_by_side(runs: Sequence[Run]) -> Iterator[Sequence[Result]]:
-    """A file that fails in one run may have given several samples in the other."""
+def _side_by_side(jobs: Sequence[Job]) -> Iterator[Sequence[Result]]:
+    """A file that fails in one job may have given several samples in the other."""
     by_file = [
-        groupby(run.results("answers", tells_fit=False), lambda result: result.position)
-        for run in runs
+        groupby(job.results("answers", tells_fit=False), lambda result: result.position)
+        for job in jobs
     ]
     for groups in zip(*by_file, strict=True):
         yield from zip(*(results for _, results in groups), strict=False)

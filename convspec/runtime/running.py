@@ -25,7 +25,7 @@ _BYTES_PER_WORKER = 2**28
 _MANY_FILES = 12
 
 
-class Run:
+class Job:
     """A file that cannot be used gives a result with `problems`, which `report` hears of at once,
     and the run goes on."""
 

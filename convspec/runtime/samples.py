@@ -23,25 +23,25 @@ from convspec.runtime.results import Result
 from convspec.runtime.signature import Signature
 from convspec.support.arrays import Array
 from convspec.support.capacity import need_memory
-from convspec.tasks.base import Frame
+from convspec.tasks.base import Fitting
 
 
 class Sample(NamedTuple):
-    """A canvas for each input. `frame` is that of the first image or sound, and `note` says how it
-    was fitted. `index_in_file` is None unless an array holds several samples."""
+    """A canvas for each input. `fitting` is that of the first image or sound, and `note` puts it
+    in words. `index_in_file` is None unless an array holds several samples."""
 
     canvases: dict[str, Canvas]
-    frame: Frame = Frame()
+    fitting: Fitting = Fitting()
     index_in_file: int | None = None
     is_tiled: bool = False
     note: str | None = None
-    framed_input: str | None = None
+    fitted_input: str | None = None
 
     @property
     def main_canvas(self) -> Canvas:
         """The one that the outputs' positions refer to."""
-        if self.framed_input:
-            return self.canvases[self.framed_input]
+        if self.fitted_input:
+            return self.canvases[self.fitted_input]
         return max(self.canvases.values(), key=lambda canvas: len(canvas.size))
 
     @property
@@ -101,7 +101,7 @@ def samples_of(given: Given, signature: Signature, tile: int | None = None) -> I
             read = _image_sample if medium == "image" else _audio_sample
             media[name] = read(item, name, signature, "tile" if tile else signature.fit_of(port))
     first = next(iter(media.values()), Sample({}))
-    first = first._replace(framed_input=next(iter(media), None))
+    first = first._replace(fitted_input=next(iter(media), None))
     if len(media) == len(signature.inputs) == 1:
         yield first
         return
@@ -159,9 +159,9 @@ def _image_sample(item: Any, name: str, signature: Signature, fit: Fit) -> Sampl
     placements = _placements(image.size, port, signature, fit)
     if fit not in ("pad", "tile"):
         need_memory(8 * int(port.channels) * placements[0].size * placements[1].size, "resizing it")
-    frame = Frame(item, placements, options.order == "bgr", is_letterboxed=fit == "letterbox")
+    fitting = Fitting(item, placements, options.order == "bgr", is_letterboxed=fit == "letterbox")
     canvas = image_canvas(image, port, fit, placements)
-    return Sample({name: canvas}, frame, is_tiled=fit == "tile", note=_fit_note(fit, placements))
+    return Sample({name: canvas}, fitting, is_tiled=fit == "tile", note=_fit_note(fit, placements))
 
 
 def _is_channels_first(pixels: Array, port: Port) -> bool:
@@ -200,8 +200,8 @@ def _audio_sample(item: Path, name: str, signature: Signature, fit: Fit) -> Samp
     if fit != "tile" and where.size > where.source:
         note = f"padded with silence from {where.source:,} samples to {where.size:,}"
     canvas = Canvas.of(samples, 1)._replace(size=(where.size,), padding="constant")
-    frame = Frame(item, [where], rate=audio.audio_options(port).rate)
-    return Sample({name: canvas}, frame, is_tiled=fit == "tile", note=note)
+    fitting = Fitting(item, [where], rate=audio.audio_options(port).rate)
+    return Sample({name: canvas}, fitting, is_tiled=fit == "tile", note=note)
 
 
 def axes_for(port: Port, signature: Signature, fit: Fit) -> list[int | str]:

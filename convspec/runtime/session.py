@@ -95,15 +95,15 @@ class Session:
         array is fed as it is. A list, a folder or a batch gives a list. A model with several
         inputs takes one argument for each, and one with several outputs gives answers by name."""
         from convspec.runtime.given import items_of
-        from convspec.runtime.running import Run
+        from convspec.runtime.running import Job
 
         items, is_many = items_of(inputs, self.signature)
         session = self.replaced(tile=tile or self.tile)
-        run = Run(session, items, top=optional_count(top, "top"), note=_warn)
-        results = run.results("answers", tells_fit=False)
+        job = Job(session, items, top=optional_count(top, "top"), note=_warn)
+        results = job.results("answers", tells_fit=False)
         answers = [each.answer for each in results if not each.problems]
-        if run.problems:
-            raise SpecError(run.problems)
+        if job.problems:
+            raise SpecError(job.problems)
         return answers if is_many or len(answers) != 1 else answers[0]
 
     def prepare(self, *inputs: Any) -> Any:
@@ -121,15 +121,15 @@ class Session:
     ) -> "list[Result]":
         """Each sample's result; none, if they go to `output`. Problems are raised at the end."""
         from convspec.runtime.results.writing import write
-        from convspec.runtime.running import Run
+        from convspec.runtime.running import Job
 
-        run, results = Run(self, data, top=optional_count(top, "top"), note=_warn), []
+        job, results = Job(self, data, top=optional_count(top, "top"), note=_warn), []
         if output is None:
-            results = list(run.results("outputs"))
+            results = list(job.results("outputs"))
         else:
-            write(run, output, force)
-        if run.problems:
-            raise SpecError(run.problems)
+            write(job, output, force)
+        if job.problems:
+            raise SpecError(job.problems)
         return results
 
     def eval(self, *data: Any, against: Any = None) -> "Evaluation":

@@ -23,7 +23,7 @@ _LITTLE_MORE_WORK = 1.5
 _ANY_SIZE = SizeSet.between(1)
 
 
-class Plan(NamedTuple):
+class TilePlan(NamedTuple):
     """A cut for each axis. Tiles are exact from `befores` cells in, or else blended for this
     `reason`."""
 
@@ -70,7 +70,7 @@ class _Axis(NamedTuple):
         return int(next_size(self.extent, self.valid))
 
 
-def plan_for(sample: Sample, signature: Signature, most: int | None) -> Plan | None:
+def plan_for(sample: Sample, signature: Signature, most: int | None) -> TilePlan | None:
     """None to run it whole. `most` is the longest tile that was asked for."""
     needed = signature.memory_for(sample.values)
     is_modest = needed < _LARGE_RUN_BYTES and fits(needed)
@@ -90,7 +90,7 @@ def plan_for(sample: Sample, signature: Signature, most: int | None) -> Plan | N
     overlaps, per_cell = signature.tiling.axes, needed / prod(canvas.size)
     sides = [most] * len(axes) if most else _chosen_sides(axes, overlaps, per_cell)
     cuts = [_exact(*each) for each in zip(axes, overlaps, sides, strict=True)]
-    plan = Plan(cuts, [each.before for each in overlaps])
+    plan = TilePlan(cuts, [each.before for each in overlaps])
     if sample.is_tiled or not fits(needed):
         return plan
     cells = prod(cut.size for cut in cuts)
@@ -176,7 +176,9 @@ def _exact(axis: _Axis, overlap: Overlap, most: int) -> Cut:
     return exact_cut(axis.whole, most, overlap, axis.valid)
 
 
-def _blended(axes: Sequence[_Axis], signature: Signature, most: int | None, reason: str) -> Plan:
+def _blended(
+    axes: Sequence[_Axis], signature: Signature, most: int | None, reason: str
+) -> TilePlan:
     """Neighbours share a quarter of what each gives."""
     cuts, befores = [], []
     spacings = [task.output.spacing for task in signature.outputs.values() if task.output.spacing]
@@ -190,7 +192,7 @@ def _blended(axes: Sequence[_Axis], signature: Signature, most: int | None, reas
         step = max(given * 3 // 4 // align, 1) * align
         cuts.append(_of_one_size(axis.extent, size, step, align))
         befores.append((given - step) // 2)
-    return Plan(cuts, befores, reason)
+    return TilePlan(cuts, befores, reason)
 
 
 def _of_one_size(extent: int, size: int, step: int, align: int) -> Cut:

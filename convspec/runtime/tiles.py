@@ -9,7 +9,7 @@ import numpy as np
 from convspec.data.canvas import Region
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import quoted
-from convspec.runtime.tile_plan import Plan
+from convspec.runtime.tile_plan import TilePlan
 from convspec.support.arrays import Array
 from convspec.support.capacity import need_memory
 from convspec.support.progress import progress_bar
@@ -32,7 +32,7 @@ class _Joiner(Protocol):
 def run_tiles(
     compute: Callable[[Region], dict[str, Array]],
     tasks: Mapping[str, Task[Any]],
-    plan: Plan,
+    plan: TilePlan,
     condense: bool,
     progress: bool,
 ) -> dict[str, Array]:
@@ -78,7 +78,7 @@ def _strides(task: Task[Any], output: Array, size: Sequence[int]) -> list[Fracti
     return [Fraction(length, own) for length, own in zip(size, cells, strict=True)]
 
 
-def _joiner(name: str, task: Task[Any], output: Array, plan: Plan) -> _Joiner:
+def _joiner(name: str, task: Task[Any], output: Array, plan: TilePlan) -> _Joiner:
     if isinstance(task, BoxesTask) and len(plan.cuts) == 2:
         return _Gathered(task, plan)
     is_float = output.dtype.kind == "f"
@@ -95,7 +95,7 @@ def _joiner(name: str, task: Task[Any], output: Array, plan: Plan) -> _Joiner:
 
 
 class _Map:
-    def __init__(self, first: Array, plan: Plan, strides: Sequence[Fraction]) -> None:
+    def __init__(self, first: Array, plan: TilePlan, strides: Sequence[Fraction]) -> None:
         #: For each axis, where each tile's output starts in the whole.
         self._starts = [
             [round(start / stride) for start in cut.starts]
@@ -110,7 +110,7 @@ class _Map:
 class _Pasted(_Map):
     """Each tile gives the cells from its own first right one to its neighbour's."""
 
-    def __init__(self, first: Array, plan: Plan, strides: Sequence[Fraction]) -> None:
+    def __init__(self, first: Array, plan: TilePlan, strides: Sequence[Fraction]) -> None:
         super().__init__(first, plan, strides)
         #: For each axis, where each tile's share of the whole starts, and then the end.
         self._edges = []
@@ -130,7 +130,7 @@ class _Pasted(_Map):
 class _Blended(_Map):
     """A tile counts for less towards its edges, where it has seen less."""
 
-    def __init__(self, first: Array, plan: Plan, strides: Sequence[Fraction]) -> None:
+    def __init__(self, first: Array, plan: TilePlan, strides: Sequence[Fraction]) -> None:
         super().__init__(first, plan, strides)
         self._weights = []
         for starts, length in zip(self._starts, first.shape[1:], strict=True):
@@ -153,7 +153,7 @@ class _Blended(_Map):
 class _Averaged:
     """For an output of the input as a whole, such as its class."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: TilePlan) -> None:
         self._count = plan.tiles
         self.whole: Any = 0
 
@@ -164,7 +164,7 @@ class _Averaged:
 class _Gathered:
     """Each tile gives the boxes whose centres are nearer to it than to its neighbours."""
 
-    def __init__(self, task: BoxesTask, plan: Plan) -> None:
+    def __init__(self, task: BoxesTask, plan: TilePlan) -> None:
         self._task, self._cuts = task, plan.cuts
         self._found: list[Array] = []
 

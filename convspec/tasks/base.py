@@ -49,7 +49,7 @@ class Output(NamedTuple):
         return np.moveaxis(array, 0, -1) if self.channel_axis else array
 
 
-class Frame(NamedTuple):
+class Fitting(NamedTuple):
     """How a sample was made from its `source`, to take an answer back to it. An array has no
     `placements`. `rate` is that of the sound that the network hears."""
 
@@ -159,7 +159,7 @@ class Task(ABC, Generic[_Options]):
         return self.labels[index] if index < len(self.labels) else f"class {index}"
 
     @abstractmethod
-    def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Answer: ...
+    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Answer: ...
 
     def condensed(self, output: Array) -> Array:
         """Less of a tile's output, position by position, from which `answer` gives the same."""
@@ -174,7 +174,7 @@ class Task(ABC, Generic[_Options]):
         return None
 
     @abstractmethod
-    def tail(self, emit: "Emitter", x: str, frame: Frame) -> tuple[str, str, list[int | str]]:
+    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
         """The answer in ONNX, from the output with a batch of one: its tensor, type and shape."""
 
 

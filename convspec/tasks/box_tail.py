@@ -5,13 +5,13 @@ import numpy as np
 from convspec.backends.onnx.emitter import Emitter
 from convspec.backends.onnx.terms import vector
 from convspec.language.tasks import BoxesOptions
-from convspec.tasks.base import Frame
+from convspec.tasks.base import Fitting
 
 _END = np.iinfo(np.int32).max
 
 
 def box_tail(
-    emit: Emitter, x: str, is_transposed: bool, options: BoxesOptions, frame: Frame
+    emit: Emitter, x: str, is_transposed: bool, options: BoxesOptions, fitting: Fitting
 ) -> str:
     def columns(rows: str, start: int, stop: int = _END) -> str:
         return emit("Slice", rows, [start], [stop], [1])
@@ -36,7 +36,7 @@ def box_tail(
     ranks = emit.top_indices(emit("Gather", emit.reshape(best, -1), kept), count)
     kept = emit("Gather", kept, ranks)
 
-    down, across = frame.placements
+    down, across = fitting.placements
     offset, source, scaled = (
         emit.cast(vector(emit, [getattr(each, field) for each in (across, down) * 2]), "float32")
         for field in ("offset", "source", "scaled")

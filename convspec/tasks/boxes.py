@@ -10,7 +10,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import count, shape_text
 from convspec.language.tasks import BoxesOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Answer, Frame, Task, short
+from convspec.tasks.base import Answer, Fitting, Task, short
 
 if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter
@@ -82,16 +82,16 @@ class BoxesTask(Task[BoxesOptions]):
         shape = self.output.shape
         return self._is_decided or self._first_class + count in shape or not any(shape)
 
-    def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Boxes:
+    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Boxes:
         boxes = output.copy() if self._is_decided else self._best(self.candidates(output))
         # Placements go down and then across, and a box's corners x and then y.
         for columns, where in zip(
-            ([1, 3], [0, 2]), frame.placements if frame else (), strict=False
+            ([1, 3], [0, 2]), fitting.placements if fitting else (), strict=False
         ):
             edges = (boxes[:, columns] - where.offset) * (where.source / where.scaled)
             boxes[:, columns] = edges.clip(0, where.source)
         labels = [self.label(int(index)) for index in boxes[:, 5]]
-        return Boxes(boxes, labels, frame and frame.source)
+        return Boxes(boxes, labels, fitting and fitting.source)
 
     def candidates(self, output: Array) -> Array:
         """A row for each candidate. The scores settle the way round if the sizes do not."""
@@ -129,11 +129,11 @@ class BoxesTask(Task[BoxesOptions]):
         )
         return max(float(1 - shared / total), 0) if total else 0
 
-    def tail(self, emit: "Emitter", x: str, frame: Frame) -> tuple[str, str, list[int | str]]:
+    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
         from convspec.tasks.box_tail import box_tail
 
         is_transposed = self._value_axes(self.output.shape)[0] == 0
-        return box_tail(emit, x, is_transposed, self.options, frame), "float32", ["boxes", 6]
+        return box_tail(emit, x, is_transposed, self.options, fitting), "float32", ["boxes", 6]
 
     def _value_axes(self, shape: tuple[int | None, ...]) -> list[int]:
         """The axes that may hold a candidate's values, the likelier first: a detector has more

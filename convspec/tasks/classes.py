@@ -10,7 +10,7 @@ import numpy as np
 from convspec.diagnostics.table import table
 from convspec.language.tasks import ClassesOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Answer, Frame, Output, Score, Task, probabilities, short
+from convspec.tasks.base import Answer, Fitting, Output, Score, Task, probabilities, short
 
 if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter
@@ -87,7 +87,7 @@ class ClassesTask(Task[ClassesOptions]):
             return self.labels[0] if index else f"not {self.labels[0]}"
         return super().label(index)
 
-    def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Classes:
+    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Classes:
         scores, shares = output.ravel(), self._probabilities(output)
         if len(scores) == 1:
             order, scores = np.argsort(-shares, kind="stable"), scores.repeat(2)
@@ -108,7 +108,7 @@ class ClassesTask(Task[ClassesOptions]):
     def score(self) -> "Accuracy":
         return Accuracy(self)
 
-    def tail(self, emit: "Emitter", x: str, frame: Frame) -> tuple[str, str, list[int | str]]:
+    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
         x, is_binary = emit.reshape(x, -1), score_count(self.output) == 1
         if self.output.activation not in ("softmax", "sigmoid"):
             x = emit("Sigmoid", x) if is_binary else emit("Softmax", x, axis=0)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from convspec.analysis.tiling import Spacing
-from convspec.data.fitting import Length, Placement, greatest
+from convspec.data.fitting import Placement, SymInt, greatest
 from convspec.support.arrays import Array
-from convspec.tasks.base import Frame
+from convspec.tasks.base import Fitting
 
 if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter
@@ -20,34 +20,34 @@ class WayBack(NamedTuple):
     resize those to `final`. They stand for the source from `covered_from` on. Where an unpadded
     network gives no cell, the nearest is taken."""
 
-    cells: Length
-    enlarged: Length
-    first: Length
-    count: Length
-    final: Length
-    covered_from: Length
+    cells: SymInt
+    enlarged: SymInt
+    first: SymInt
+    count: SymInt
+    final: SymInt
+    covered_from: SymInt
     #: Whether the middle step takes every cell of any image, so that one resize will do.
     takes_all: bool
 
 
 def ways_back(
-    frame: Frame,
-    cells: Sequence[Length],
+    fitting: Fitting,
+    cells: Sequence[SymInt],
     spacing: Sequence[Spacing] | None,
     keep_scale: bool,
 ) -> list[WayBack]:
     """To the source's own size, or with `keep_scale` to that times the network's scale. With no
     `spacing`, the map spans the input."""
     ways = []
-    for axis, (where, length) in enumerate(zip(frame.placements, cells, strict=True)):
+    for axis, (where, length) in enumerate(zip(fitting.placements, cells, strict=True)):
         way = _way_back(where, length, spacing[axis] if spacing else None, keep_scale)
         # A letterbox has no bars for this image, but would for another.
-        ways.append(way._replace(takes_all=False) if frame.is_letterboxed else way)
+        ways.append(way._replace(takes_all=False) if fitting.is_letterboxed else way)
     return ways
 
 
 def _way_back(
-    where: Placement, cells: Length, spacing: Spacing | None, keep_scale: bool
+    where: Placement, cells: SymInt, spacing: Spacing | None, keep_scale: bool
 ) -> WayBack:
     # The enlarged map has `up` cells for every `down` of the input.
     up, down, enlarged = 1, 1, where.size
@@ -70,7 +70,7 @@ def _way_back(
     return WayBack(cells, enlarged, first, count, final, low, takes_all)
 
 
-def _scaled(length: Length, up: Length, down: Length) -> Length:
+def _scaled(length: SymInt, up: SymInt, down: SymInt) -> SymInt:
     """Rounded up, as a strided layer's output is."""
     return (length * up + (down - 1)) // down
 
@@ -102,7 +102,7 @@ def tensor_back(emit: "Emitter", x: str, ways: Sequence[WayBack]) -> str:
     from convspec.backends.onnx.terms import term, vector
     from convspec.data.image_nodes import RESIZE
 
-    def resized(x: str, sizes: list[Length]) -> str:
+    def resized(x: str, sizes: list[SymInt]) -> str:
         return emit("Resize", x, None, None, vector(emit, sizes), axes=(2, 3), **RESIZE["bilinear"])
 
     if not all(way.takes_all for way in ways):

@@ -15,7 +15,7 @@ from convspec.diagnostics.wording import shape_text
 from convspec.language.tasks import MaskOptions
 from convspec.support.arrays import Array
 from convspec.tasks import maps
-from convspec.tasks.base import Answer, Frame, Score, Task, probabilities
+from convspec.tasks.base import Answer, Fitting, Score, Task, probabilities
 
 if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter
@@ -102,9 +102,9 @@ class MaskTask(Task[MaskOptions]):
             return ("background", *(self.labels or ["foreground"]))[index]
         return super().label(index)
 
-    def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Mask:
-        if frame and len(frame.placements) == 2 and output.ndim == 3:
-            indices, note = self._on_source(output, frame)
+    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Mask:
+        if fitting and len(fitting.placements) == 2 and output.ndim == 3:
+            indices, note = self._on_source(output, fitting)
         else:
             indices, note = self._indices(output), None
         classes = max(self.classes, len(output))
@@ -112,19 +112,19 @@ class MaskTask(Task[MaskOptions]):
             classes = max(classes, int(output.max()) + 1)
         return Mask(indices, [self.label(index) for index in range(classes)], note)
 
-    def _on_source(self, output: Array, frame: Frame) -> tuple[Array, str | None]:
+    def _on_source(self, output: Array, fitting: Fitting) -> tuple[Array, str | None]:
         """The indices at the source image's size, and a note if they do not cover it."""
-        ways = maps.ways_back(frame, output.shape[1:], self.output.spacing, keep_scale=False)
+        ways = maps.ways_back(fitting, output.shape[1:], self.output.spacing, keep_scale=False)
         if output.dtype.kind == "f" and maps.resamples(ways):
             planes = (maps.plane_back(each.astype(np.float32), ways) for each in output)
             indices = best_classes(planes, len(output), self._threshold)
         else:
             indices = maps.plane_back(self._indices(output), ways, smooth=False)
-        note = maps.coverage_note(ways, frame.placements)
-        if indices.shape == tuple(each.source for each in frame.placements):
+        note = maps.coverage_note(ways, fitting.placements)
+        if indices.shape == tuple(each.source for each in fitting.placements):
             return indices, note
         void = np.iinfo(indices.dtype).max
-        padded = np.pad(indices, _uncovered(ways, frame), constant_values=void)
+        padded = np.pad(indices, _uncovered(ways, fitting), constant_values=void)
         return padded, f"{note}; a mask has {void} there"
 
     def condensed(self, output: Array) -> Array:
@@ -150,11 +150,11 @@ class MaskTask(Task[MaskOptions]):
     def score(self) -> "MeanIoU":
         return MeanIoU(self)
 
-    def tail(self, emit: "Emitter", x: str, frame: Frame) -> tuple[str, str, list[int | str]]:
+    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
         from convspec.backends.onnx.terms import sizes_of, vector
 
         ways = maps.ways_back(
-            frame, sizes_of(emit, x, self.output.shape)[1:], self.output.spacing, keep_scale=False
+            fitting, sizes_of(emit, x, self.output.shape)[1:], self.output.spacing, keep_scale=False
         )
         x = maps.tensor_back(emit, x, ways)
         if self.output.shape[0] == 1:
@@ -162,7 +162,7 @@ class MaskTask(Task[MaskOptions]):
         else:
             x = emit("ArgMax", x, axis=1)
         x = emit.cast(emit("Squeeze", x, [0, 1]), "int32")
-        before, after = zip(*_uncovered(ways, frame), strict=True)
+        before, after = zip(*_uncovered(ways, fitting), strict=True)
         dtype = _index_dtype(self.classes)
         x = emit("Pad", x, vector(emit, [*before, *after]), np.int32(np.iinfo(dtype).max))
         return emit.cast(x, dtype), dtype, ["height", "width"]
@@ -200,10 +200,10 @@ def _index_dtype(classes: int) -> str:
     return "uint8" if classes <= 256 else "uint16"
 
 
-def _uncovered(ways: list[maps.WayBack], frame: Frame) -> list[tuple[Any, Any]]:
+def _uncovered(ways: list[maps.WayBack], fitting: Fitting) -> list[tuple[Any, Any]]:
     return [
         (way.covered_from, where.source - way.covered_from - way.final)
-        for way, where in zip(ways, frame.placements, strict=True)
+        for way, where in zip(ways, fitting.placements, strict=True)
     ]
 
 

@@ -10,7 +10,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import count
 from convspec.language.tasks import SoundOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Answer, Frame, Task
+from convspec.tasks.base import Answer, Fitting, Task
 
 if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter
@@ -54,17 +54,17 @@ class SoundTask(Task[SoundOptions]):
     tail_name = "samples"
     is_map = True
 
-    def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Sound:
-        return Sound(output, self.options.rate or self._scaled_rate(output, frame or Frame()))
+    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Sound:
+        return Sound(output, self.options.rate or self._scaled_rate(output, fitting or Fitting()))
 
-    def _scaled_rate(self, output: Array, frame: Frame) -> int | None:
+    def _scaled_rate(self, output: Array, fitting: Fitting) -> int | None:
         """The input's rate, times the network's scale."""
-        if not frame.rate:
+        if not fitting.rate:
             return None
         if self.output.spacing:
-            return round(frame.rate / self.output.spacing[0].stride)
-        scale: float = output.shape[-1] / frame.placements[0].size
-        return round(frame.rate * scale)
+            return round(fitting.rate / self.output.spacing[0].stride)
+        scale: float = output.shape[-1] / fitting.placements[0].size
+        return round(fitting.rate * scale)
 
-    def tail(self, emit: "Emitter", x: str, frame: Frame) -> tuple[str, str, list[int | str]]:
+    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
         return emit("Squeeze", x, [0]), "float32", [size or "" for size in self.output.shape]

@@ -6,7 +6,7 @@ import numpy as np
 
 from convspec.language.tasks import TagsOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Frame, Task, probabilities
+from convspec.tasks.base import Fitting, Task, probabilities
 from convspec.tasks.classes import Prediction, Ranking, score_count
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class TagsTask(Task[TagsOptions]):
     def takes_labels(self, count: int) -> bool:
         return score_count(self.output) in (None, count)
 
-    def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Tags:
+    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Tags:
         scores, shares = output.ravel(), self._probabilities(output)
         above = [
             Prediction(each, self.label(each), float(shares[each]), float(scores[each]))
@@ -52,7 +52,7 @@ class TagsTask(Task[TagsOptions]):
         moved = np.abs(ours - theirs).sum() / max(np.maximum(ours, theirs).sum(), 1)
         return float(moved) if moved < 1 else 1
 
-    def tail(self, emit: "Emitter", x: str, frame: Frame) -> tuple[str, str, list[int | str]]:
+    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
         x, activation = emit.reshape(x, -1), self.output.activation
         if activation not in ("softmax", "sigmoid"):
             x = emit("Exp" if activation == "log_softmax" else "Sigmoid", x)

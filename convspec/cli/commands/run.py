@@ -20,10 +20,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from convspec.runtime.results.text import as_text
     from convspec.runtime.results.writing import write
-    from convspec.runtime.running import Run
+    from convspec.runtime.running import Job
 
     with sessions.reporting() as report:
-        job = Run(
+        job = Job(
             sessions.open_one(args),
             args.data,
             batch=args.batch,

@@ -8,7 +8,7 @@ from typing import Any
 
 from convspec.diagnostics import Diagnostic, SpecError
 from convspec.support.arrays import Array
-from convspec.tasks.base import Answer, Frame, Task
+from convspec.tasks.base import Answer, Fitting, Task
 from convspec.tasks.values import Values
 
 Note = Callable[[str], None]
@@ -27,7 +27,7 @@ class Result:
     tasks: Mapping[str, Task[Any]]
     top: int | None = None
     index_in_file: int | None = None
-    frame: Frame = field(default_factory=Frame)
+    fitting: Fitting = field(default_factory=Fitting)
     outputs: Mapping[str, Array] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
     problems: tuple[Diagnostic, ...] = ()
@@ -56,7 +56,7 @@ class Result:
     def _answer(self, name: str) -> Answer:
         task = self.tasks[name]
         output = task.output.channels_first(self.outputs[name])
-        return task.answer(output, self.frame, self.top or 5)
+        return task.answer(output, self.fitting, self.top or 5)
 
     @property
     def answer(self) -> Any:

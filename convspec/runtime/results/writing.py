@@ -17,16 +17,16 @@ from convspec.support.files import PathLike, check_output, whole_or_nothing
 
 if TYPE_CHECKING:
     from convspec.runtime.batches import Wanted
-    from convspec.runtime.running import Run
+    from convspec.runtime.running import Job
 
 
-def write(run: "Run", output: PathLike, force: bool = False) -> None:
+def write(job: "Job", output: PathLike, force: bool = False) -> None:
     """To a file, by its suffix, or as pictures or sounds into a folder."""
-    path, tasks = Path(output), run.signature.outputs
+    path, tasks = Path(output), job.signature.outputs
     suffix = path.suffix.lower()
-    files = [each for given in run.given for each in given if isinstance(each, Path)]
+    files = [each for given in job.given for each in given if isinstance(each, Path)]
     if os.path.isdir(path) or os.fspath(output).endswith(("/", os.sep)):
-        write_folder(_some(run, "answers"), path, files, force)
+        write_folder(_some(job, "answers"), path, files, force)
         return
     if suffix not in file_kinds.RESULTS:
         help = f"end it in {choices(file_kinds.RESULTS)}, or in `/` for a folder of pictures"
@@ -35,27 +35,27 @@ def write(run: "Run", output: PathLike, force: bool = False) -> None:
         message = f"a {suffix} file holds one output, and there are {choices(tasks, 'and')}"
         other = "a .npz file" if suffix == ".npy" else "a folder"
         raise error("cannot-write", message, f"write {other}, or choose one with `--outputs`")
-    check_output(path, file_kinds.RESULTS[suffix], [*files, *run.session.sources])
-    run.top = run.top or (1 if suffix == ".csv" else None)
+    check_output(path, file_kinds.RESULTS[suffix], [*files, *job.session.sources])
+    job.top = job.top or (1 if suffix == ".csv" else None)
     with whole_or_nothing(path) as file:
         if suffix in (".npy", ".npz"):
-            write_arrays(_some(run, "outputs"), file, path, run.note)
+            write_arrays(_some(job, "outputs"), file, path, job.note)
         elif suffix in (".png", ".wav"):
-            write_one(_some(run, "answers"), file, suffix)
+            write_one(_some(job, "answers"), file, suffix)
         else:
             text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
             if suffix == ".csv":
-                write_csv(_some(run, "answers"), text, tasks)
+                write_csv(_some(job, "answers"), text, tasks)
             else:
-                write_json(_some(run, "outputs"), text, tasks)
+                write_json(_some(job, "outputs"), text, tasks)
             text.detach()
 
 
-def _some(run: "Run", wanted: "Wanted") -> Iterator[Result]:
+def _some(job: "Job", wanted: "Wanted") -> Iterator[Result]:
     """Raises at the end if nothing ran, so that no empty file is written."""
     ran = False
-    for result in run.results(wanted):
+    for result in job.results(wanted):
         ran = ran or bool(result.outputs)
         yield result
     if not ran:
-        raise SpecError(run.problems)
+        raise SpecError(job.problems)

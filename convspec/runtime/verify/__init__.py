@@ -15,29 +15,29 @@ from convspec.runtime.signature import Signature
 from convspec.runtime.verify.comparison import Comparison
 from convspec.runtime.verify.data import samples_in
 from convspec.runtime.verify.description import compare_descriptions
+from convspec.runtime.verify.io_mapping import IOMapping
 from convspec.runtime.verify.model_file import ModelFile
 from convspec.runtime.verify.pairing import Pair
 from convspec.runtime.verify.pipeline import Pipeline
 from convspec.runtime.verify.quantised import compare_quantised
-from convspec.runtime.verify.samples import Sample
+from convspec.runtime.verify.samples import TestSample
 from convspec.runtime.verify.verification import Verification
-from convspec.runtime.verify.wiring import Wiring
 from convspec.support.arrays import Weights
 
-__all__ = ["ModelFile", "Verification", "Wiring", "compare", "verify"]
+__all__ = ["IOMapping", "ModelFile", "Verification", "compare", "verify"]
 
 
 def compare(
     graph: Graph,
     weights: Weights,
     model: ModelFile,
-    wiring: Wiring,
+    mapping: IOMapping,
     seed: int = 0,
     signature: Signature | None = None,
-    data: Iterable[Sample] = (),
+    data: Iterable[TestSample] = (),
 ) -> Verification:
     """The model's numbers alone. Raises `SpecError` for a difference."""
-    pair = Pair(graph, weights, model, wiring)
+    pair = Pair(graph, weights, model, mapping)
     if model.precision == "quantised":
         return compare_quantised(pair, seed, signature, data)
     tolerance = TOLERANCE if model.precision == "float32" else HALF_TOLERANCE
@@ -60,15 +60,17 @@ def verify(
     described = signature_in(model.engine.session) if is_described else None
     pipeline = Pipeline(model, described) if described and described.pipeline else None
     network = pipeline.network if pipeline else model
-    wiring, remarks = Wiring.by_shape(graph, network, normalized), []
+    mapping, remarks = IOMapping.by_shape(graph, network, normalized), []
     if described:
-        ends = pipeline.answers_of(wiring) if pipeline else wiring
+        ends = pipeline.answers_of(mapping) if pipeline else mapping
         remarks += compare_descriptions(
             signature, described, ends, "convspec.inputs" in model.metadata
         )
-    result = compare(graph, weights, network, wiring, seed, signature, samples_in(given, signature))
+    result = compare(
+        graph, weights, network, mapping, seed, signature, samples_in(given, signature)
+    )
     if pipeline:
         remarks.append(
-            pipeline.check_ends(signature, wiring, samples_in(given, pipeline.described))
+            pipeline.check_ends(signature, mapping, samples_in(given, pipeline.described))
         )
     return result._replace(remarks=(*result.remarks, *remarks))

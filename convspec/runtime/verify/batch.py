@@ -9,7 +9,7 @@ from convspec.graph import Node
 from convspec.runtime.verify.gaps import gaps, largest
 from convspec.runtime.verify.pairing import Pair
 from convspec.runtime.verify.rounding import MARGIN, NoisyInterpreter
-from convspec.runtime.verify.samples import Sample
+from convspec.runtime.verify.samples import TestSample
 from convspec.support.arrays import Array
 
 #: Of the noise in each run. One run may happen to leave a small output alone, and it takes stronger
@@ -21,7 +21,7 @@ class Batch:
     """`expected` has the outputs and the `watched` nodes, and `outputs` has the first by name."""
 
     def __init__(
-        self, pair: Pair, samples: Sequence[Sample], watched: Collection[Node], tolerance: float
+        self, pair: Pair, samples: Sequence[TestSample], watched: Collection[Node], tolerance: float
     ) -> None:
         self.pair = pair
         self.samples = samples

@@ -14,7 +14,7 @@ from convspec.runtime.verify.gaps import gaps, largest
 from convspec.runtime.verify.layer_trail import HEARS, Trail
 from convspec.runtime.verify.logits import Logits
 from convspec.runtime.verify.pairing import Pair, shape_fault
-from convspec.runtime.verify.samples import ALWAYS_TRIED, Sample, Sampler
+from convspec.runtime.verify.samples import ALWAYS_TRIED, Sampler, TestSample
 from convspec.runtime.verify.sizes import AxisLengths, dynamic_axes, growth, other_sizes, shapes_at
 from convspec.runtime.verify.verification import Verification, sizes_text
 from convspec.support.capacity import fits, need_memory
@@ -40,7 +40,7 @@ class Comparison:
         self._logits = Logits(pair)
         self._has_numbers: set[str] = set()
 
-    def run(self, data: Iterable[Sample] = ()) -> Verification:
+    def run(self, data: Iterable[TestSample] = ()) -> Verification:
         need_memory(12 * (self.model.batch or 2) * self._values, "verifying")
         result = self._on_ordinary_input()
         if any(node.dtype != "int64" for node in self.graph.inputs.values()):
@@ -60,7 +60,7 @@ class Comparison:
             )
         return result._replace(remarks=tuple(remarks))
 
-    def check(self, samples: Sequence[Sample]) -> dict[str, float]:
+    def check(self, samples: Sequence[TestSample]) -> dict[str, float]:
         """Samples of one size. Returns each output's largest difference, as in `Verification`."""
         batch = Batch(self.pair, samples, self._logits.nodes, self.tolerance)
         differences, _ = self._check_outputs(batch)
@@ -93,7 +93,7 @@ class Comparison:
             raise SpecError([fault._replace(notes=(*fault.notes, note))])
         return result._replace(inner_tensors=len(trail.matched) - len(self.graph.inputs))
 
-    def _on_data(self, data: Iterable[Sample]) -> list[str]:
+    def _on_data(self, data: Iterable[TestSample]) -> list[str]:
         declared, worst = sum(node.size for node in self.graph.inputs.values()), []
         for sample in data:
             shapes = {name: array.shape[1:] for name, array in sample.inputs.items()}
@@ -110,7 +110,7 @@ class Comparison:
             return []
         return [f"ok: it is within {max(worst):.1e} on {count(len(worst), 'sample')} of the data"]
 
-    def _in_batches(self, samples: Sequence[Sample], growth: float = 1) -> None:
+    def _in_batches(self, samples: Sequence[TestSample], growth: float = 1) -> None:
         size = max(int(_VALUES_IN_A_BATCH / self._values / growth), self.model.batch or 1)
         for start in range(0, len(samples), size):
             self.check(samples[start : start + size])
@@ -135,7 +135,7 @@ class Comparison:
                 tried.append(sizes)
         return tried
 
-    def _matches_at(self, sizes: AxisLengths, samples: Sequence[Sample], times: float) -> bool:
+    def _matches_at(self, sizes: AxisLengths, samples: Sequence[TestSample], times: float) -> bool:
         """False if the spec refuses sizes together that are each valid alone."""
         try:
             self._in_batches(samples, times)
@@ -192,7 +192,7 @@ class Comparison:
         )
         raise self._failure(batch.samples[0], differing[0], note)
 
-    def _failure(self, sample: Sample, differing: Node, note: str) -> SpecError:
+    def _failure(self, sample: TestSample, differing: Node, note: str) -> SpecError:
         batch = Batch(self.pair, [sample], (), self.tolerance)
         tensors = self.pair.inner_tensors(self.model.exposing(), batch.inputs)
         trail = Trail(self.pair.reference, batch.inputs, tensors, self.tolerance, batch.noisy())
@@ -208,14 +208,14 @@ class Comparison:
             return "weights that were rounded to float16 let an offset through that should cancel"
         if not any(isinstance(node.op, ops.Normalize) for node in self.graph.live):
             return None
-        wiring = self.pair.wiring
-        flipped = wiring._replace(normalized=not wiring.normalized)
+        mapping = self.pair.mapping
+        flipped = mapping._replace(normalized=not mapping.normalized)
         other_way = Pair(self.graph, self.pair.reference.weights, self.model, flipped)
         for name, actual in other_way.outputs(batch.inputs, batch.outputs).items():
             expected, limits = batch.outputs[name], batch.limits(self.graph.outputs[name])
             if actual.shape != expected.shape or (gaps(actual, expected) > limits).any():
                 return None
-        if wiring.normalized:
+        if mapping.normalized:
             return "the model applies `mean` and `std` itself: leave out `--onnx-normalized`"
         return "the model expects input with `mean` and `std` applied: pass `--onnx-normalized`"
 

@@ -7,7 +7,7 @@ from convspec.data.port import Port
 from convspec.diagnostics import Diagnostic, SpecError
 from convspec.diagnostics.wording import count, listing, quoted
 from convspec.runtime.signature import Signature
-from convspec.runtime.verify.wiring import Wiring
+from convspec.runtime.verify.io_mapping import IOMapping
 from convspec.tasks.base import Task
 
 _AGAIN = "compile it again; if it was compiled with `--{}`, give `verify` the same"
@@ -20,13 +20,13 @@ _USED_BY = {
 
 
 def compare_descriptions(
-    spec: Signature, model: Signature, wiring: Wiring, states_both_ends: bool
+    spec: Signature, model: Signature, mapping: IOMapping, states_both_ends: bool
 ) -> list[str]:
     """Lines to print. Raises where the two disagree. A model that does not state both ends, as
     those of release 0.1 do not, is held to its labels alone."""
     faults: list[Diagnostic] = []
     compared, notes = set(), []
-    for ours, theirs in wiring.outputs.items():
+    for ours, theirs in mapping.outputs.items():
         stated, stored = spec.outputs[ours], model.outputs[theirs]
         if stated.labels and stored.labels:
             compared.add("labels")
@@ -41,7 +41,7 @@ def compare_descriptions(
         else:
             compared.add("tasks")
             faults += _faults(ours, _of_task(stated), _of_task(stored))
-    for ours, theirs in wiring.inputs.items() if states_both_ends and not model.pipeline else ():
+    for ours, theirs in mapping.inputs.items() if states_both_ends and not model.pipeline else ():
         said = [_of_input(each, model) for each in (spec.inputs[ours], model.inputs[theirs])]
         compared.update(["preprocessing"] if any(said) else [])
         faults += _faults(ours, *said)

@@ -9,38 +9,40 @@ from convspec.diagnostics.wording import quoted, shape_text
 from convspec.graph import Graph, ops
 from convspec.runtime.verify.gaps import gaps
 from convspec.runtime.verify.inner_tensors import InnerTensors
+from convspec.runtime.verify.io_mapping import IOMapping
 from convspec.runtime.verify.model_file import ModelFile, Runner
-from convspec.runtime.verify.samples import Sample
-from convspec.runtime.verify.wiring import Wiring
+from convspec.runtime.verify.samples import TestSample
 from convspec.support.arrays import Array, Weights
 
 
 class Pair:
-    def __init__(self, graph: Graph, weights: Weights, model: ModelFile, wiring: Wiring) -> None:
+    def __init__(
+        self, graph: Graph, weights: Weights, model: ModelFile, mapping: IOMapping
+    ) -> None:
         self.graph = graph
         self.reference = Interpreter(graph, weights, np.float64)
         self.model = model
-        self.wiring = wiring
+        self.mapping = mapping
         self._is_last: dict[str, bool] = {}
 
     def takes(self, shapes: Mapping[str, tuple[int, ...]]) -> bool:
         """Whether the model takes one sample of these shapes, given as the spec has them."""
         return all(
             self.model.takes(
-                self.wiring.inputs[name],
-                (*shape[1:], shape[0]) if name in self.wiring.last_inputs else shape,
+                self.mapping.inputs[name],
+                (*shape[1:], shape[0]) if name in self.mapping.last_inputs else shape,
             )
             for name, shape in shapes.items()
-            if name in self.wiring.inputs
+            if name in self.mapping.inputs
         )
 
     @np.errstate(over="ignore")
-    def stacked(self, samples: Sequence[Sample]) -> dict[str, Array]:
+    def stacked(self, samples: Sequence[TestSample]) -> dict[str, Array]:
         """One batch, holding only values that the model's own input types can."""
         batch = {}
         for name in self.graph.inputs:
             array = np.concatenate([each.inputs[name] for each in samples])
-            theirs = self.wiring.inputs.get(name)
+            theirs = self.mapping.inputs.get(name)
             dtype = self.model.dtype(theirs) if theirs else array.dtype
             if dtype.kind in "iu" and array.dtype.kind == "f":
                 array = np.clip(array, np.iinfo(dtype.name).min, np.iinfo(dtype.name).max)
@@ -49,11 +51,11 @@ class Pair:
 
     def feeds(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         feeds = {}
-        for name, theirs in self.wiring.inputs.items():
+        for name, theirs in self.mapping.inputs.items():
             array, op = inputs[name], self.graph.inputs[name].scope.nodes[-1].op
-            if self.wiring.normalized and isinstance(op, ops.Normalize):
+            if self.mapping.normalized and isinstance(op, ops.Normalize):
                 array = self.reference.compute(op, array)
-            if name in self.wiring.last_inputs:
+            if name in self.mapping.last_inputs:
                 array = np.moveaxis(array, 1, -1)
             feeds[theirs] = np.ascontiguousarray(array, self.model.dtype(theirs))
         return feeds
@@ -63,7 +65,7 @@ class Pair:
     ) -> dict[str, Array]:
         """The model's outputs, by the spec's names and with channels first."""
         given, outputs = self.model(self.feeds(inputs)), {}
-        for name, theirs in self.wiring.outputs.items():
+        for name, theirs in self.mapping.outputs.items():
             output = given.get(theirs, np.empty(0))
             if name not in self._is_last:
                 self._is_last[name] = self._has_channels_last(name, output, expected[name])
@@ -76,8 +78,8 @@ class Pair:
 
     def _has_channels_last(self, name: str, output: Array, expected: Array) -> bool:
         """Where the shape fits both ways, the values tell."""
-        if self.wiring.last_outputs is not None or output.ndim < 3:
-            return output.ndim >= 3 and name in (self.wiring.last_outputs or ())
+        if self.mapping.last_outputs is not None or output.ndim < 3:
+            return output.ndim >= 3 and name in (self.mapping.last_outputs or ())
         moved = np.moveaxis(output, -1, 1)
         if self.model.is_ours or moved.shape != expected.shape:
             return False

@@ -16,9 +16,9 @@ from convspec.language.stated import Stated
 from convspec.runtime.comparing import TOLERANCE, difference
 from convspec.runtime.samples import samples_of
 from convspec.runtime.signature import Signature
+from convspec.runtime.verify.io_mapping import IOMapping
 from convspec.runtime.verify.model_file import ModelFile
-from convspec.runtime.verify.samples import Sample
-from convspec.runtime.verify.wiring import Wiring
+from convspec.runtime.verify.samples import TestSample
 from convspec.support.arrays import Array
 from convspec.tasks.base import Answer, Task
 
@@ -54,22 +54,22 @@ class Pipeline:
         model = self.model
         return ModelFile(proto.SerializeToString(), model.name, model.data_folder, model.provider)
 
-    def answers_of(self, wiring: Wiring) -> Wiring:
-        """The network's wiring, carried on to the answers."""
+    def answers_of(self, mapping: IOMapping) -> IOMapping:
+        """The network's mapping, carried on to the answers."""
         answers = dict(zip(self._raw, self.model.outputs, strict=True))
-        return Wiring({}, {ours: answers[theirs] for ours, theirs in wiring.outputs.items()})
+        return IOMapping({}, {ours: answers[theirs] for ours, theirs in mapping.outputs.items()})
 
-    def check_ends(self, spec: Signature, wiring: Wiring, images: Iterable[Sample]) -> str:
+    def check_ends(self, spec: Signature, mapping: IOMapping, images: Iterable[TestSample]) -> str:
         """On images of several shapes, and then on these. Returns what there is to say."""
         if spec.fit_of(spec.first_input) == "tile":
             spec = spec.stating(Stated(image={"fit": "pad"}))
         tried = 0
         for image in chain(_textures(spec), images):
-            self._check_image(spec, wiring, image)
+            self._check_image(spec, mapping, image)
             tried += 1
         return f"ok: its preprocessing and answers are those of `run`, on {count(tried, 'image')}"
 
-    def _check_image(self, spec: Signature, wiring: Wiring, image: Sample) -> None:
+    def _check_image(self, spec: Signature, mapping: IOMapping, image: TestSample) -> None:
         def refuse(what: str, note: str) -> SpecError:
             return error("verify-failed", f"{image.where}, {what}", _HELP, notes=[note])
 
@@ -85,8 +85,8 @@ class Pipeline:
         level = 1 / 255 if spec.first_input.range == 1 else 1
         if note := _unlike(fed[0], canvas.read(), _LEVELS * level):
             raise refuse("the model prepares the image otherwise than the spec", note)
-        for ours, theirs in self.answers_of(wiring).outputs.items():
-            expected = spec.outputs[ours].answer(raw[wiring.outputs[ours]][0], sample.frame)
+        for ours, theirs in self.answers_of(mapping).outputs.items():
+            expected = spec.outputs[ours].answer(raw[mapping.outputs[ours]][0], sample.fitting)
             if note := _wrong_answer(shipped[theirs], self.described.outputs[theirs], expected):
                 raise refuse(f"the model's {quoted(theirs)} is not the spec's answer", note)
 
@@ -96,7 +96,7 @@ def _passed(writers: list[onnx.NodeProto], readers: list[onnx.NodeProto]) -> lis
     return list(dict.fromkeys(name for node in readers for name in node.input if name in written))
 
 
-def _textures(spec: Signature) -> Iterator[Sample]:
+def _textures(spec: Signature) -> Iterator[TestSample]:
     """Coarse noise, larger and smaller than the input, on which every way of resizing differs."""
     generator, port = np.random.default_rng(0), spec.first_input
     height, width = (spec.declared.get(str(each)) or int(each) for each in port.spatial)
@@ -105,7 +105,7 @@ def _textures(spec: Signature) -> Iterator[Sample]:
         shape = int(height * down) + 1, int(width * across) + 2
         coarse = generator.integers(48, 208, (shape[0] // 3 + 1, shape[1] // 3 + 1, 3), np.uint8)
         pixels = np.ascontiguousarray(coarse.repeat(3, 0).repeat(3, 1)[: shape[0], : shape[1]])
-        yield Sample({"image": pixels[None]}, f"on an image of {shape_text(shape)}")
+        yield TestSample({"image": pixels[None]}, f"on an image of {shape_text(shape)}")
 
 
 def _unlike(actual: Array, expected: Array, limit: float) -> str | None:

@@ -11,7 +11,7 @@ from convspec.runtime.comparing import TOLERANCE
 from convspec.runtime.int8_record import KEY, Int8Record, probe_feeds, rms_error, spaced
 from convspec.runtime.signature import Signature
 from convspec.runtime.verify.pairing import Pair, shape_fault
-from convspec.runtime.verify.samples import Sample, Sampler
+from convspec.runtime.verify.samples import Sampler, TestSample
 from convspec.runtime.verify.sizes import dynamic_axes, other_sizes, shapes_at
 from convspec.runtime.verify.verification import Verification, sizes_text
 from convspec.support.arrays import Array
@@ -26,7 +26,7 @@ _UNRELATED = 0.5
 
 
 def compare_quantised(
-    pair: Pair, seed: int, signature: Signature | None = None, data: Iterable[Sample] = ()
+    pair: Pair, seed: int, signature: Signature | None = None, data: Iterable[TestSample] = ()
 ) -> Verification:
     """`signature` has the tasks by which `data` is judged."""
     if KEY not in pair.model.metadata:
@@ -70,7 +70,7 @@ def _on_the_probe(pair: Pair, record: Int8Record) -> dict[str, float]:
         message = f"the model takes {listing(map(shape_text, shapes))}, and the spec does not"
         raise error("verify-failed", message, "give the model's shape with `--input`")
     names = list(probe) if probe.keys() == graph.inputs.keys() else list(graph.inputs)
-    expected, actual = _both(pair, Sample(dict(zip(names, probe.values(), strict=True))))
+    expected, actual = _both(pair, TestSample(dict(zip(names, probe.values(), strict=True))))
     errors = {}
     for name, in_order in zip(graph.outputs, stored, strict=True):
         recorded, values = record.probe_outputs.get(name, in_order), spaced(expected[name])
@@ -103,7 +103,7 @@ def _takes(pair: Pair, shapes: list[tuple[int, ...]]) -> bool:
 
 
 def _foreign(
-    pair: Pair, seed: int, signature: Signature | None, data: Iterable[Sample]
+    pair: Pair, seed: int, signature: Signature | None, data: Iterable[TestSample]
 ) -> SpecError:
     expected, actual = _both(pair, Sampler(pair.reference, seed).ordinary())
     errors = {name: rms_error(actual[name], value) for name, value in expected.items()}
@@ -119,7 +119,7 @@ def _foreign(
 
 
 def _on_data(
-    pair: Pair, signature: Signature, data: Iterable[Sample]
+    pair: Pair, signature: Signature, data: Iterable[TestSample]
 ) -> tuple[int, float, float] | None:
     """The number of samples, and their mean distance and agreement."""
     found = []
@@ -132,7 +132,7 @@ def _on_data(
     return len(found), fmean(distances), fmean(agreements)
 
 
-def _both(pair: Pair, sample: Sample) -> tuple[dict[str, Array], dict[str, Array]]:
+def _both(pair: Pair, sample: TestSample) -> tuple[dict[str, Array], dict[str, Array]]:
     """The reference's outputs and the model's, which have the same shapes."""
     inputs = pair.stacked([sample])
     expected = pair.reference(inputs)

@@ -20,7 +20,7 @@ _MAGNITUDES = (4, 1, 0.1, 64, 0.01, 255, 16, 2, 0.03, 8, 0.3, 32)
 _PATCHES = 3
 
 
-class Sample(NamedTuple):
+class TestSample(NamedTuple):
     """`inputs` have a batch axis of 1. `where` tells a reader what they are, unless they are
     ordinary. `leeway` multiplies the limit."""
 
@@ -35,11 +35,11 @@ class Sampler:
         self.graph = reference.graph
         self.generator = np.random.default_rng([seed, 1])
 
-    def ordinary(self, sizes: Mapping[str, int] | None = None) -> Sample:
+    def ordinary(self, sizes: Mapping[str, int] | None = None) -> TestSample:
         """Noise of the scale that the input's `mean` and `std` describe."""
-        return Sample(random_inputs(self.graph, 1, self.generator, sizes))
+        return TestSample(random_inputs(self.graph, 1, self.generator, sizes))
 
-    def varied(self, sizes: Mapping[str, int] | None = None) -> Iterator[Sample]:
+    def varied(self, sizes: Mapping[str, int] | None = None) -> Iterator[TestSample]:
         """Samples without end, the most telling first."""
         yield self._positive(255, sizes)
         yield self._positive(0.01, sizes)
@@ -49,28 +49,30 @@ class Sampler:
             magnitude = _MAGNITUDES[turn // 3 % len(_MAGNITUDES)]
             yield (self._patchy, self._positive, self._signed)[turn % 3](magnitude, sizes)
 
-    def _positive(self, top: float, sizes: Mapping[str, int] | None) -> Sample:
+    def _positive(self, top: float, sizes: Mapping[str, int] | None) -> TestSample:
         inputs = self._drawn(sizes)
         for array in _floats(inputs):
             array[...] = top * self.generator.random(array.shape, np.float32)
-        return Sample(inputs, f"on input from 0 to {top:g}")
+        return TestSample(inputs, f"on input from 0 to {top:g}")
 
-    def _signed(self, spread: float, sizes: Mapping[str, int] | None) -> Sample:
-        return Sample(self._noise(0, spread, sizes), f"on input of about ±{spread:g}")
+    def _signed(self, spread: float, sizes: Mapping[str, int] | None) -> TestSample:
+        return TestSample(self._noise(0, spread, sizes), f"on input of about ±{spread:g}")
 
-    def _patchy(self, spread: float, sizes: Mapping[str, int] | None) -> Sample:
+    def _patchy(self, spread: float, sizes: Mapping[str, int] | None) -> TestSample:
         """Flat regions, each channel with its own levels: pooling averages plain noise away."""
         inputs = self._noise(0, spread / 10, sizes)
         for array in _floats(inputs):
             grid = [np.arange(size) * _PATCHES // size for size in array.shape[2:]]
             levels = self.generator.standard_normal((*array.shape[:2], *[_PATCHES] * len(grid)))
             array += spread * levels[:, :, *np.ix_(*grid)]
-        return Sample(inputs, f"on patches of about ±{spread:g}")
+        return TestSample(inputs, f"on patches of about ±{spread:g}")
 
-    def _offset(self, sizes: Mapping[str, int] | None) -> Sample:
+    def _offset(self, sizes: Mapping[str, int] | None) -> TestSample:
         """Runtimes differ widely in how they round here, so only a gross difference counts."""
         level, spread = self._trained_level() or (_OFFSET, 1)
-        return Sample(self._noise(level, spread, sizes), f"on input near {level:,.4g}", leeway=3)
+        return TestSample(
+            self._noise(level, spread, sizes), f"on input near {level:,.4g}", leeway=3
+        )
 
     def _trained_level(self) -> tuple[float, float] | None:
         """The level and spread of input that the first layers centre and bring to unit scale, if

@@ -10,7 +10,7 @@ from convspec.graph.graph import ancestors
 from convspec.runtime.verify.model_file import ModelFile
 
 
-class Wiring(NamedTuple):
+class IOMapping(NamedTuple):
     """`inputs` and `outputs` map the spec's names to the model's. `last_inputs` and `last_outputs`
     are the spec's names of those that the model has channels last; with None, the outputs' shapes
     tell. `normalized` means that the model expects `mean` and `std` to be applied already."""
@@ -22,7 +22,7 @@ class Wiring(NamedTuple):
     normalized: bool = False
 
     @classmethod
-    def by_shape(cls, graph: Graph, model: ModelFile, normalized: bool = False) -> "Wiring":
+    def by_shape(cls, graph: Graph, model: ModelFile, normalized: bool = False) -> "IOMapping":
         """Channels first, as the spec has them, or else last, as Keras exports them."""
         names = list(graph.inputs)
         if 0 < len(model.inputs) < len(names):
