@@ -63,3 +63,16 @@ def test_the_labels_and_the_softmax_are_kept(file, convspec_cli):
 def test_a_model_still_knows_what_it_takes(model, value, cause):
     with pytest.raises(convspec.SpecError, match=cause):
         convspec.open_model(STORED / f"{model}.onnx")(value)
+
+
+@pytest.mark.parametrize("model", ["classifier", "classifier.float16"])
+@pytest.mark.parametrize("key", ["mean", "std"])
+def test_a_model_that_normalises_is_not_normalised_twice(model, key):
+    with pytest.raises(convspec.SpecError, match=f"applies its own {key}"):
+        convspec.open_model(STORED / f"{model}.onnx", **{key: 0.1})
+
+
+def test_a_model_that_does_not_normalise_takes_a_mean():
+    x, path = np.random.default_rng(0).random((1, 8, 8)), STORED / "segmenter.onnx"
+    expected = convspec.open_model(path)(x - 0.5)["mask"]
+    assert relative_error(convspec.open_model(path, mean=0.5)(x)["mask"], expected) < 1e-5

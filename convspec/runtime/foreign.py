@@ -1,4 +1,4 @@
-"""What another tool's ONNX graph shows of how it is fed, and of what it gives."""
+"""What an ONNX graph shows of how it is fed and of what it gives, where its file does not say."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +10,7 @@ from onnx import numpy_helper
 from convspec.data.port import Port
 from convspec.language.media import ImageOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Output
+from convspec.tasks.base import Origin, Output
 
 _TO_FIRST, _TO_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 _UNCHANGED = {"Cast", "CastLike", "Identity", "Dropout", "QuantizeLinear", "DequantizeLinear"}
@@ -31,10 +31,18 @@ _ANY_LAYOUT = _UNCHANGED | _ARITHMETIC | {"Clip", "Relu", "Greater", *_ACTIVATIO
 
 
 def shown_by(
-    model: Path | onnx.ModelProto, inputs: Mapping[str, Port], outputs: Mapping[str, Output]
+    model: Path | onnx.ModelProto,
+    inputs: Mapping[str, Port],
+    outputs: dict[str, Output],
+    origin: Origin,
 ) -> tuple[dict[str, Port], dict[str, Output]]:
     if isinstance(model, Path):
         model = onnx.load(model, "protobuf", load_external_data=False)
+    if origin == "release 0.1":
+        # Each node names its layer, and an input subtracts only when it has a `mean` or a `std`.
+        layers = {node.doc_string for node in model.graph.node if node.op_type == "Sub"}
+        ports = {name: port._replace(normalises=name in layers) for name, port in inputs.items()}
+        return ports, outputs
     graph = _Graph(model.graph)
     ports = {name: graph.port(name, port) for name, port in inputs.items()}
     return ports, {name: graph.output(name, each, ports) for name, each in outputs.items()}

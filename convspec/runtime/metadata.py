@@ -16,7 +16,7 @@ from convspec.language.media import ImageOptions, read_audio, read_image
 from convspec.language.nested import stated_keys
 from convspec.language.tasks import ClassesOptions, TaskOptions, read_task
 from convspec.runtime.signature import Signature
-from convspec.tasks.base import Output, Task
+from convspec.tasks.base import Origin, Output, Task
 from convspec.tasks.choosing import Meaning, tasks_for
 
 if TYPE_CHECKING:
@@ -82,8 +82,8 @@ def _output_entry(task: Task[Any], shared_labels: tuple[str, ...]) -> dict[str, 
 
 
 def signature_in(session: Any, model: "Path | ModelProto | None" = None) -> Signature:
-    """From an onnxruntime session. Given the `model` too, another tool's graph is read for what it
-    shows of its two ends."""
+    """From an onnxruntime session. Given the `model` too, a file that does not state its two ends
+    has its graph read for what it shows of them."""
     if not session.get_inputs() or not all(each.shape for each in session.get_inputs()):
         help = "export it with inputs that each start with a batch axis"
         raise error("bad-model", "the model has no input, or one with no batch axis", help)
@@ -95,10 +95,10 @@ def signature_in(session: Any, model: "Path | ModelProto | None" = None) -> Sign
         signature = _declared(session, stored)
         inputs = signature.inputs
         outputs = {each.name: _output(each, session, stored) for each in session.get_outputs()}
-        if "inputs" in stored:
+        if (origin := _origin(stored)) == "convspec":
             meaning = _meaning(stored)
-        elif _is_ours(stored):
-            inputs, outputs, meaning = _of_first_release(inputs, outputs, stored)
+        elif origin == "release 0.1":
+            inputs, meaning = _of_first_release(inputs, outputs, stored)
         else:
             meaning = Meaning(labels=tuple(map(str, stored.get("labels", ()))))
         is_sound = _is_consistent(signature, outputs.values())
@@ -106,16 +106,18 @@ def signature_in(session: Any, model: "Path | ModelProto | None" = None) -> Sign
         is_sound = False
     if not is_sound:
         raise error("bad-model", "the model's metadata is damaged", "compile it again")
-    if model is not None and not _is_ours(stored):
+    if model is not None and origin != "convspec":
         from convspec.runtime.foreign import shown_by
 
-        inputs, outputs = shown_by(model, inputs, outputs)
+        inputs, outputs = shown_by(model, inputs, outputs, origin)
     signature = signature._replace(inputs=inputs)
     return signature._replace(outputs=tasks_for(outputs, meaning, signature.rank))
 
 
-def _is_ours(stored: Mapping[str, Any]) -> bool:
-    return "bytes_per_input_value" in stored
+def _origin(stored: Mapping[str, Any]) -> Origin:
+    if "inputs" in stored:
+        return "convspec"
+    return "release 0.1" if "bytes_per_input_value" in stored else "another tool"
 
 
 def _is_consistent(signature: Signature, outputs: Iterable[Output]) -> bool:
@@ -185,11 +187,13 @@ def _output(declared: Any, session: Any, stored: Mapping[str, Any]) -> Output:
         if declared.type == "tensor(uint8)":
             return Output((sizes[-1], *sizes[:-1]), activation, batched=False, channel_axis=-1)
         return Output(sizes, activation, batched=False)
-    batched = _is_ours(stored) or _is_batched(declared.shape, session)
+    origin = _origin(stored)
+    batched = origin != "another tool" or _is_batched(declared.shape, session)
     spacing = tuple(
         Spacing(Fraction(stride), int(margin)) for stride, margin in entry.get("spacing", ())
     )
-    return Output(sizes if batched is False else sizes[1:], activation, spacing or None, batched)
+    shape = sizes if batched is False else sizes[1:]
+    return Output(shape, activation, spacing or None, batched, origin=origin)
 
 
 def _fixed(size: Any) -> int | None:
@@ -218,7 +222,7 @@ def _meaning(stored: Mapping[str, Any]) -> Meaning:
 
 def _of_first_release(
     inputs: Mapping[str, Port], outputs: Mapping[str, Output], stored: Mapping[str, Any]
-) -> tuple[dict[str, Port], dict[str, Output], Meaning]:
+) -> tuple[dict[str, Port], Meaning]:
     """A model of release 0.1 states neither end. This is how that release ran it."""
     ports = dict(inputs)
     for name, port in inputs.items():
@@ -233,8 +237,7 @@ def _of_first_release(
         is_embedding = output.activation in ("l2_norm", "tanh") and output.shape[0] != len(labels)
         if is_list and not is_embedding:
             tasks[name] = ClassesOptions.model_construct()
-    marked = {name: output._replace(of_first_release=True) for name, output in outputs.items()}
-    return ports, marked, Meaning(tasks, labels)
+    return ports, Meaning(tasks, labels)
 
 
 def _overlap(entry: Mapping[str, Any]) -> Overlap:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter
 
 Basis = Literal["stated", "labels", "activation", "shape"]
+#: What wrote a model's file. Only this release's files state their two ends.
+Origin = Literal["convspec", "release 0.1", "another tool"]
 _Options = TypeVar("_Options", bound=TaskOptions, covariant=True)
 
 
@@ -28,15 +30,14 @@ class Output(NamedTuple):
     """What is known of an output before its meaning. `shape` is channels first, with no batch axis,
     and has None for a size that varies. `activation` is the one that its values last went through,
     if that bounds or decides them. The model's own tensor may have its channels last, or no axis
-    for them, and may not be `batched`; that is None where its file does not say. A model that
-    release 0.1 compiled has outputs `of_first_release`."""
+    for them, and may not be `batched`; that is None where its file does not say."""
 
     shape: tuple[int | None, ...]
     activation: str | None = None
     spacing: tuple[Spacing, ...] | None = None
     batched: bool | None = True
     channel_axis: Literal[0, -1] | None = 0
-    of_first_release: bool = False
+    origin: Origin = "convspec"
 
     def channels_first(self, given: Array) -> Array:
         if self.channel_axis is None:

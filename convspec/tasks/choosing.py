@@ -76,7 +76,7 @@ def _task(name: str, output: Output, stated: TaskOptions | None, rank: int) -> T
     if stated:
         _need_suited(name, output, stated)
         return _TASKS[stated.kind](output, stated)
-    if output.of_first_release:
+    if output.origin == "release 0.1":
         return FirstReleaseTask(output, ValuesOptions.model_construct(), basis="shape")
     kind, basis = _only_reading(output, rank)
     return _unstated(kind, output, basis)
@@ -119,7 +119,7 @@ def _is_list(output: Output, rank: int) -> bool:
 def _labelled(task: Task[Any], labels: tuple[str, ...], rank: int) -> Task[Any] | None:
     """None if they do not fit. They make classes or a mask of an output whose task is in doubt."""
     is_in_doubt = task.basis == "shape" or (task.basis == "activation" and task.kind == "image")
-    if is_in_doubt and not task.output.of_first_release:
+    if is_in_doubt and task.output.origin != "release 0.1":
         is_list = _is_list(task.output, rank)
         if task.output.activation == "argmax" or (not is_list and len(task.output.shape) != rank):
             return None
