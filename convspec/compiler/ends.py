@@ -1,6 +1,5 @@
 """`--pipeline`: a model that takes an image's pixels, and gives the answer."""
 
-from dataclasses import replace
 from typing import Any
 
 import onnx
@@ -14,10 +13,10 @@ from convspec.data.port import Port
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, shape_text
 from convspec.language.media import Fit, ImageOptions
+from convspec.runtime.metadata import PIPELINE_NODE_PREFIX
 from convspec.runtime.samples import axes_for
 from convspec.runtime.signature import Signature
-from convspec.tasks.base import Fitting, Output, Task
-from convspec.tasks.mask import MaskTask
+from convspec.tasks.base import Fitting, Task
 
 #: The first with antialiased resizing.
 _LOWEST_OPSET = 18
@@ -30,8 +29,8 @@ _IMAGE = Port(
 )
 
 
-def check_pipeline(signature: Signature, opset: int) -> Fit:
-    """The fit. Quick, so that a model that can have no pipeline is refused before it is built."""
+def check_pipeline(signature: Signature, opset: int) -> None:
+    """Quick, so that a model that can have no pipeline is refused before it is built."""
     port = signature.first_input
     if len(signature.inputs) > 1 or len(port.shape) != 3 or port.channels not in (1, 3):
         is_one = len(signature.inputs) == 1
@@ -55,12 +54,14 @@ def check_pipeline(signature: Signature, opset: int) -> Fit:
                 f"`{name}` may be a picture or a mask's scores, and a pipeline must know which"
             )
             raise error("bad-task", message, "state its `task`, as `image`, `mask` or `values`")
-    return "pad" if fit == "tile" else fit
 
 
 def with_both_ends(network: Model, signature: Signature, opset: int) -> tuple[Model, Signature]:
-    """The network's own nodes stay as they are, between the new ones."""
-    fit, port, graph = check_pipeline(signature, opset), signature.first_input, network.proto.graph
+    """For a signature that `check_pipeline` has passed. The network's own nodes stay as they are,
+    between the new ones."""
+    signature = signature.untiled()
+    port, graph = signature.first_input, network.proto.graph
+    fit = signature.fit_of(port)
     is_only = len(signature.outputs) == 1
     names = {
         name: task.tail_name if is_only else f"{name}.{task.tail_name}"
@@ -77,14 +78,13 @@ def with_both_ends(network: Model, signature: Signature, opset: int) -> tuple[Mo
     inner = {name: emit.new_name(f"network/{name}") for name in used & {"image", *names.values()}}
     inner[graph.input[0].name] = fed
 
-    is_bgr = image_options(port).order == "bgr"
-    fitting = Fitting(None, placements, is_bgr, is_letterboxed=fit == "letterbox")
+    fitting = Fitting(None, placements, fit, is_bgr=image_options(port).order == "bgr")
     final, described, tasks = {}, [], {}
     for name, task in signature.outputs.items():
         tensor, dtype, shape = task.tail(emit, inner.get(name, name), fitting)
         final[tensor] = names[name]
         described.append(tensor_info(names[name], [size or None for size in shape], dtype))
-        tasks[names[name]] = _of_answer(task)
+        tasks[names[name]] = task.after_tail()
 
     model = assemble(emit, [tensor_info("image", _IMAGE.shape, "uint8")], described, final)
     _splice(model.proto, head, network.proto, inner)
@@ -94,8 +94,7 @@ def with_both_ends(network: Model, signature: Signature, opset: int) -> tuple[Mo
 
 def _signature(network: Signature, tasks: dict[str, Task[Any]], fit: Fit) -> Signature:
     """The pipeline's own."""
-    spatial = network.first_input.spatial
-    declared = [network.declared[each] if isinstance(each, str) else each for each in spatial]
+    declared = network.at_declared_size(network.first_input.spatial)
     return Signature(
         {"image": _IMAGE},
         tasks,
@@ -117,7 +116,7 @@ def _splice(
             names[:] = [renamed.get(name, name) for name in names]
     for node in nodes:
         # A layer may have any name, and two nodes may not share one.
-        node.name = f"pipeline:{node.output[0]}"
+        node.name = PIPELINE_NODE_PREFIX + node.output[0]
     ends.graph.CopyFrom(
         onnx.GraphProto(
             name=graph.name,
@@ -128,12 +127,3 @@ def _splice(
         )
     )
     ends.doc_string, ends.ir_version = network.doc_string, network.ir_version
-
-
-def _of_answer(task: Task[Any]) -> Task[Any]:
-    """The task of an output that is already the answer."""
-    done = {"classes": "softmax", "tags": "sigmoid", "mask": "argmax", "boxes": "nms"}
-    labels = task.labels
-    if isinstance(task, MaskTask) or (task.kind == "classes" and len(labels) == 1):
-        labels = tuple(task.label(index) for index in range(getattr(task, "classes", 2)))
-    return replace(task, output=Output((), done.get(task.kind)), labels=labels, basis="stated")

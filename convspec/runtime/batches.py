@@ -45,16 +45,16 @@ class Batcher:
             try:
                 for sample in samples_of(blank.given, self.session.signature, self.session.tile):
                     if waiting and not self._can_join(waiting, sample):
-                        yield from self._emptied(waiting)
+                        yield from self._flush(waiting)
                     result = replace(blank, index_in_file=sample.index_in_file)
                     waiting.append((result.noting("fit", sample.note), sample))
                     # A full batch runs now, so that it is not held while the next file is read.
                     if not self._can_join(waiting, sample):
-                        yield from self._emptied(waiting)
+                        yield from self._flush(waiting)
             except SpecError as problem:
-                yield from self._emptied(waiting)
+                yield from self._flush(waiting)
                 yield blank.failed(problem)
-        yield from self._emptied(waiting)
+        yield from self._flush(waiting)
 
     def size_for(self, values: int) -> int:
         """The number of samples in a batch, if each has this many values."""
@@ -69,7 +69,7 @@ class Batcher:
             return False
         return len(waiting) < self.size_for(sample.values)
 
-    def _emptied(self, waiting: list[_Waiting]) -> list[Result]:
+    def _flush(self, waiting: list[_Waiting]) -> list[Result]:
         """Runs and empties `waiting`. If a batch fails, each sample is tried alone."""
         batch = waiting.copy()
         waiting.clear()
@@ -77,7 +77,7 @@ class Batcher:
             return self._run(batch) if batch else []
         except SpecError as problem:
             if len(batch) > 1:
-                return [result for each in batch for result in self._emptied([each])]
+                return [result for each in batch for result in self._flush([each])]
             ((result, _),) = batch
             return [result.failed(problem)]
 

@@ -1,6 +1,7 @@
 """Timing a model: latency, throughput, and time by layer."""
 
 from collections.abc import Mapping
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,9 +59,8 @@ def bench(
     engine = Engine(path, provider, threads=threads)
     signature = signature_in(engine.session)
     if batch and signature.batch not in (None, batch):
-        raise error(
-            "bad-value", f"the model was compiled for a batch of {signature.batch}, not {batch}"
-        )
+        message = f"the model was compiled for a batch of {signature.batch}, not {batch}"
+        raise error("bad-value", message)
     batch = batch or signature.batch or 1
     feeds = _feeds(signature, batch)
     run_times(engine, feeds, 0, _WARM_UP_RUNS)
@@ -75,21 +75,11 @@ def bench(
 def _feeds(signature: Signature, batch: int) -> dict[str, Array]:
     generator, feeds = np.random.default_rng(0), {}
     for name, port in signature.inputs.items():
-        shape = [
-            batch,
-            *(
-                signature.declared.get(size, 0) if isinstance(size, str) else size
-                for size in port.shape
-            ),
-        ]
+        shape = [batch, *signature.at_declared_size(port.shape)]
         if 0 in shape:
-            raise error(
-                "bad-model",
-                f"the model's input `{name}` has a dynamic axis, and no size to time it at",
-            )
-        need_memory(
-            2 * max(signature.bytes_per_input_value, 8) * np.prod(shape, dtype=float), "this run"
-        )
+            message = f"the model's input `{name}` has a dynamic axis, and no size to time it at"
+            raise error("bad-model", message)
+        need_memory(2 * max(signature.bytes_per_input_value, 8) * prod(shape), "this run")
         feeds[name] = (generator.random(shape) * (port.vocabulary or 1)).astype(port.dtype)
     return {name: each[0] for name, each in feeds.items()} if signature.pipeline else feeds
 

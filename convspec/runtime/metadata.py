@@ -22,6 +22,8 @@ from convspec.tasks.choosing import Meaning, tasks_for
 if TYPE_CHECKING:
     from onnx import ModelProto
 
+#: The nodes that `--pipeline` puts round a network have names that start with this.
+PIPELINE_NODE_PREFIX = "pipeline:"
 #: Names that exporters give to a size that they know nothing of.
 _NO_NAME = (None, "", "?", "None", "-1", "*", -1, 0)
 _KEYS = (
@@ -142,7 +144,7 @@ def _declared(session: Any, stored: Mapping[str, Any]) -> Signature:
     signature = Signature(
         {each.name: _port(each, stored) for each in session.get_inputs()},
         {},
-        1 if is_pipeline else _fixed(batch),
+        1 if is_pipeline else fixed_size(batch),
         {name: _size_set(rule) for name, rule in rules.items()},
         {name: int(rule["declared"]) for name, rule in rules.items()},
         float(stored.get("bytes_per_input_value", 0)),
@@ -161,12 +163,11 @@ def _port(declared: Any, stored: Mapping[str, Any]) -> Port:
         f"axis {axis} of {declared.name}" if size in _NO_NAME else size
         for axis, size in enumerate(declared.shape)
     )
-    element = declared.type.removeprefix("tensor(").removesuffix(")")
     mean, std = (tuple(map(float, entry[key])) if key in entry else None for key in ("mean", "std"))
     image = read_image(entry["image"]) if "image" in entry else None
     return Port(
         shape if is_pipeline else shape[1:],
-        {"float": "float32", "double": "float64"}.get(element, element),
+        dtype_of(declared),
         int(stored.get("vocabulary", {}).get(declared.name, 0)) or None,
         image if isinstance(image, ImageOptions) else None,
         read_audio(entry["audio"]) if "audio" in entry else None,
@@ -178,7 +179,7 @@ def _port(declared: Any, stored: Mapping[str, Any]) -> Port:
 
 
 def _output(declared: Any, session: Any, stored: Mapping[str, Any]) -> Output:
-    sizes = tuple(map(_fixed, declared.shape))
+    sizes = tuple(map(fixed_size, declared.shape))
     activation = stored.get("activations", {}).get(declared.name)
     entry = stored.get("outputs", {}).get(declared.name, {})
     if stored.get("pipeline"):
@@ -196,7 +197,13 @@ def _output(declared: Any, session: Any, stored: Mapping[str, Any]) -> Output:
     return Output(shape, activation, spacing or None, batched, origin=origin)
 
 
-def _fixed(size: Any) -> int | None:
+def dtype_of(declared: Any) -> str:
+    """NumPy's name for the type of an input or output that onnxruntime lists."""
+    name: str = declared.type.removeprefix("tensor(").removesuffix(")")
+    return {"float": "float32", "double": "float64"}.get(name, name)
+
+
+def fixed_size(size: Any) -> int | None:
     return size if isinstance(size, int) and size > 0 else None
 
 

@@ -137,9 +137,8 @@ class Job:
     def _usual_batch(self, batcher: Batcher) -> int:
         if self._keeps_size:
             return 1
-        declared, shape = self.signature.declared, self.signature.first_input.shape
-        sizes = (declared.get(size, 1) if isinstance(size, str) else size for size in shape)
-        return batcher.size_for(prod(sizes))
+        sizes = self.signature.at_declared_size(self.signature.first_input.shape)
+        return batcher.size_for(prod(filter(None, sizes)))
 
     def _is_small(self, position: int) -> bool:
         item, port = self.given[position][0], self.signature.first_input

@@ -23,7 +23,7 @@ from convspec.runtime.results import Result
 from convspec.runtime.signature import Signature
 from convspec.support.arrays import Array
 from convspec.support.capacity import need_memory
-from convspec.tasks.base import Fitting
+from convspec.tasks.base import UNFITTED, Fitting
 
 
 class Sample(NamedTuple):
@@ -31,7 +31,7 @@ class Sample(NamedTuple):
     in words. `index_in_file` is None unless an array holds several samples."""
 
     canvases: dict[str, Canvas]
-    fitting: Fitting = Fitting()
+    fitting: Fitting = UNFITTED
     index_in_file: int | None = None
     is_tiled: bool = False
     note: str | None = None
@@ -159,7 +159,7 @@ def _image_sample(item: Any, name: str, signature: Signature, fit: Fit) -> Sampl
     placements = _placements(image.size, port, signature, fit)
     if fit not in ("pad", "tile"):
         need_memory(8 * int(port.channels) * placements[0].size * placements[1].size, "resizing it")
-    fitting = Fitting(item, placements, options.order == "bgr", is_letterboxed=fit == "letterbox")
+    fitting = Fitting(item, placements, fit, options.order == "bgr")
     canvas = image_canvas(image, port, fit, placements)
     return Sample({name: canvas}, fitting, is_tiled=fit == "tile", note=_fit_note(fit, placements))
 
@@ -190,8 +190,8 @@ def _fit_note(fit: Fit, placements: Sequence[Placement]) -> str | None:
 
 def _audio_sample(item: Path, name: str, signature: Signature, fit: Fit) -> Sample:
     port = signature.inputs[name]
-    samples, (axis,), note = audio.read_audio(item, port), port.spatial, None
-    length = signature.declared.get(axis) if isinstance(axis, str) else axis
+    samples, note = audio.read_audio(item, port), None
+    (length,) = signature.at_declared_size(port.spatial)
     if fit == "crop" and length and samples.shape[1] > length:
         start = (samples.shape[1] - length) // 2
         note = f"cut from {samples.shape[1]:,} samples to the {length:,} in its middle"
@@ -200,19 +200,19 @@ def _audio_sample(item: Path, name: str, signature: Signature, fit: Fit) -> Samp
     if fit != "tile" and where.size > where.source:
         note = f"padded with silence from {where.source:,} samples to {where.size:,}"
     canvas = Canvas.of(samples, 1)._replace(size=(where.size,), padding="constant")
-    fitting = Fitting(item, [where], rate=audio.audio_options(port).rate)
+    fitting = Fitting(item, [where], fit, rate=audio.audio_options(port).rate)
     return Sample({name: canvas}, fitting, is_tiled=fit == "tile", note=note)
 
 
-def axes_for(port: Port, signature: Signature, fit: Fit) -> list[int | str]:
+def axes_for(port: Port, signature: Signature, fit: Fit) -> Sequence[int | str]:
     """What to fit to. A resize needs some size, so on dynamic axes it takes the declared one."""
-    axes = list(port.spatial)
+    axes = port.spatial
     if fit in ("pad", "tile") or any(isinstance(axis, int) for axis in axes):
         return axes
-    if not signature.declared.keys() >= set(axes):
+    if 0 in (sizes := signature.at_declared_size(axes)):
         help = "leave `--fit` out; or `import` the model with `--input`, which declares a size"
         raise error("bad-data", f"the model has no size for `{fit}` to resize to", help)
-    return [signature.declared[str(axis)] for axis in axes]
+    return sizes
 
 
 def _placements(

@@ -1,6 +1,6 @@
 """What a model takes and gives, and how files and answers relate to that."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from convspec.analysis import memory, sizes
@@ -87,6 +87,10 @@ class Signature(NamedTuple):
             own_labels={name: task.labels for name, task in tasks if task.labels},
         )
 
+    def at_declared_size(self, axes: Iterable[int | str]) -> list[int]:
+        """With 0 for a dynamic axis that has none, as in another tool's model."""
+        return [self.declared.get(axis, 0) if isinstance(axis, str) else axis for axis in axes]
+
     def memory_for(self, values: int) -> float:
         """The bytes that a run on this many input values may take."""
         return 2 * max(self.bytes_per_input_value, 4) * values
@@ -144,6 +148,11 @@ class Signature(NamedTuple):
         if len(port.spatial) == 2:
             return "stretch"
         return "pad" if self.tiling.obstacle else "tile"
+
+    def untiled(self) -> "Signature":
+        """As a pipeline feeds it. That runs an image whole, so it pads what `run` would tile."""
+        is_tiled = self.fit_of(self.first_input) == "tile"
+        return self.stating(Stated(image={"fit": "pad"})) if is_tiled else self
 
     def compare(
         self, expected: Mapping[str, Array], actual: Mapping[str, Array]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
@@ -12,6 +12,7 @@ from convspec.analysis.tiling import Spacing
 from convspec.data.fitting import Placement
 from convspec.diagnostics import error
 from convspec.diagnostics.render import printable
+from convspec.language.media import Fit
 from convspec.language.tasks import TaskOptions
 from convspec.support import file_kinds
 from convspec.support.arrays import Array
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 Basis = Literal["stated", "labels", "activation", "shape"]
 #: What wrote a model's file. Only this release's files state their two ends.
 Origin = Literal["convspec", "release 0.1", "another tool"]
+#: An answer in ONNX: its tensor, type and shape.
+Tail = tuple[str, str, list[int | str]]
 _Options = TypeVar("_Options", bound=TaskOptions, covariant=True)
 
 
@@ -56,9 +59,12 @@ class Fitting(NamedTuple):
 
     source: Any = None
     placements: Sequence[Placement] = ()
+    fit: Fit | None = None
     is_bgr: bool = False
     rate: int | None = None
-    is_letterboxed: bool = False
+
+
+UNFITTED = Fitting()
 
 
 class Answer(ABC):
@@ -143,8 +149,9 @@ class Task(ABC, Generic[_Options]):
 
     #: Of a CSV file, after `file` and `output`.
     columns: ClassVar[tuple[str, ...]] = ("rank", "class", "label", "probability", "score")
-    #: Of its answer in a `--pipeline` model.
+    #: Of its answer in a `--pipeline` model, and of the last function that made that answer.
     tail_name: ClassVar[str]
+    tail_activation: ClassVar[str | None] = None
     #: Whether the answer has a value for each position of the input.
     is_map: ClassVar[bool] = False
 
@@ -160,7 +167,7 @@ class Task(ABC, Generic[_Options]):
         return self.labels[index] if index < len(self.labels) else f"class {index}"
 
     @abstractmethod
-    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Answer: ...
+    def answer(self, output: Array, fitting: Fitting = UNFITTED, top: int = 5) -> Answer: ...
 
     def condensed(self, output: Array) -> Array:
         """Less of a tile's output, position by position, from which `answer` gives the same."""
@@ -174,9 +181,19 @@ class Task(ABC, Generic[_Options]):
         """None if there is no truth to hold this task's answers against."""
         return None
 
-    @abstractmethod
-    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
-        """The answer in ONNX, from the output with a batch of one: its tensor, type and shape."""
+    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> Tail:
+        """The answer in ONNX, from the output with a batch of one."""
+        return emit("Squeeze", x, [0]), "float32", [size or "" for size in self.output.shape]
+
+    @property
+    def tail_labels(self) -> tuple[str, ...]:
+        """Of that answer, which may have classes that the output only implies."""
+        return self.labels
+
+    def after_tail(self) -> Self:
+        """The task of an output that is already that answer."""
+        output = Output((), self.tail_activation)
+        return replace(self, output=output, labels=self.tail_labels, basis="stated")
 
 
 def relative_distance(reference: Array, other: Array) -> float:

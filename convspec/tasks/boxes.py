@@ -10,7 +10,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import count, shape_text
 from convspec.language.tasks import BoxesOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Answer, Fitting, Task, short
+from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Task, short
 
 if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter
@@ -67,7 +67,7 @@ class Boxes(Answer):
 
 class BoxesTask(Task[BoxesOptions]):
     columns = ("class", "label", "score", "x1", "y1", "x2", "y2")
-    tail_name = "boxes"
+    tail_name, tail_activation = "boxes", "nms"
 
     @property
     def _first_class(self) -> int:
@@ -82,16 +82,14 @@ class BoxesTask(Task[BoxesOptions]):
         shape = self.output.shape
         return self._is_decided or self._first_class + count in shape or not any(shape)
 
-    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Boxes:
+    def answer(self, output: Array, fitting: Fitting = UNFITTED, top: int = 5) -> Boxes:
         boxes = output.copy() if self._is_decided else self._best(self.candidates(output))
         # Placements go down and then across, and a box's corners x and then y.
-        for columns, where in zip(
-            ([1, 3], [0, 2]), fitting.placements if fitting else (), strict=False
-        ):
+        for columns, where in zip(([1, 3], [0, 2]), fitting.placements, strict=False):
             edges = (boxes[:, columns] - where.offset) * (where.source / where.scaled)
             boxes[:, columns] = edges.clip(0, where.source)
         labels = [self.label(int(index)) for index in boxes[:, 5]]
-        return Boxes(boxes, labels, fitting and fitting.source)
+        return Boxes(boxes, labels, fitting.source)
 
     def candidates(self, output: Array) -> Array:
         """A row for each candidate. The scores settle the way round if the sizes do not."""
@@ -129,7 +127,7 @@ class BoxesTask(Task[BoxesOptions]):
         )
         return max(float(1 - shared / total), 0) if total else 0
 
-    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
+    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> Tail:
         from convspec.tasks.box_tail import box_tail
 
         is_transposed = self._value_axes(self.output.shape)[0] == 0

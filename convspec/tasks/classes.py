@@ -10,7 +10,7 @@ import numpy as np
 from convspec.diagnostics.table import table
 from convspec.language.tasks import ClassesOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Answer, Fitting, Output, Score, Task, probabilities, short
+from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Output, Score, Task, probabilities, short
 
 if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter
@@ -72,7 +72,7 @@ class Classes(Ranking):
 
 
 class ClassesTask(Task[ClassesOptions]):
-    tail_name = "probabilities"
+    tail_name, tail_activation = "probabilities", "softmax"
 
     @property
     def classes(self) -> int | None:
@@ -87,7 +87,7 @@ class ClassesTask(Task[ClassesOptions]):
             return self.labels[0] if index else f"not {self.labels[0]}"
         return super().label(index)
 
-    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Classes:
+    def answer(self, output: Array, fitting: Fitting = UNFITTED, top: int = 5) -> Classes:
         scores, shares = output.ravel(), self._probabilities(output)
         if len(scores) == 1:
             order, scores = np.argsort(-shares, kind="stable"), scores.repeat(2)
@@ -108,13 +108,17 @@ class ClassesTask(Task[ClassesOptions]):
     def score(self) -> "Accuracy":
         return Accuracy(self)
 
-    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
+    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> Tail:
         x, is_binary = emit.reshape(x, -1), score_count(self.output) == 1
         if self.output.activation not in ("softmax", "sigmoid"):
             x = emit("Sigmoid", x) if is_binary else emit("Softmax", x, axis=0)
         if is_binary:
             x = emit("Concat", emit("Sub", 1.0, x), x, axis=0)
         return x, "float32", [self.classes or "classes"]
+
+    @property
+    def tail_labels(self) -> tuple[str, ...]:
+        return (self.label(0), self.label(1)) if len(self.labels) == 1 else self.labels
 
     def _probabilities(self, output: Array) -> Array:
         shares = probabilities(output.astype(np.float64).ravel(), self.output.activation, True)

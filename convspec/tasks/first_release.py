@@ -11,7 +11,7 @@ import numpy as np
 
 from convspec.language.tasks import PictureOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Answer, Fitting, Output, short
+from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Output, short
 from convspec.tasks.mask import Mask, best_classes
 from convspec.tasks.picture import Picture, PictureTask, is_like_a_picture
 from convspec.tasks.values import Values, ValuesTask
@@ -21,7 +21,7 @@ class FirstReleaseTask(ValuesTask):
     def takes_labels(self, count: int) -> bool:
         return self.output.shape[0] == count
 
-    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Answer:
+    def answer(self, output: Array, fitting: Fitting = UNFITTED, top: int = 5) -> Answer:
         if output.size == 1:
             return _LoneValue(output)
         if output.ndim != 3 or output.shape[1:] == (1, 1):

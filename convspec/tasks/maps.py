@@ -42,7 +42,7 @@ def ways_back(
     for axis, (where, length) in enumerate(zip(fitting.placements, cells, strict=True)):
         way = _way_back(where, length, spacing[axis] if spacing else None, keep_scale)
         # A letterbox has no bars for this image, but would for another.
-        ways.append(way._replace(takes_all=False) if fitting.is_letterboxed else way)
+        ways.append(way._replace(takes_all=False) if fitting.fit == "letterbox" else way)
     return ways
 
 

@@ -15,7 +15,7 @@ from convspec.diagnostics.wording import shape_text
 from convspec.language.tasks import MaskOptions
 from convspec.support.arrays import Array
 from convspec.tasks import maps
-from convspec.tasks.base import Answer, Fitting, Score, Task, probabilities
+from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Score, Task, probabilities
 
 if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter
@@ -79,7 +79,7 @@ class Mask(Answer):
 class MaskTask(Task[MaskOptions]):
     """An output of whole numbers in one channel is taken as the indices themselves."""
 
-    tail_name = "mask"
+    tail_name, tail_activation = "mask", "argmax"
     is_map = True
 
     @property
@@ -102,8 +102,8 @@ class MaskTask(Task[MaskOptions]):
             return ("background", *(self.labels or ["foreground"]))[index]
         return super().label(index)
 
-    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Mask:
-        if fitting and len(fitting.placements) == 2 and output.ndim == 3:
+    def answer(self, output: Array, fitting: Fitting = UNFITTED, top: int = 5) -> Mask:
+        if len(fitting.placements) == 2 and output.ndim == 3:
             indices, note = self._on_source(output, fitting)
         else:
             indices, note = self._indices(output), None
@@ -150,7 +150,7 @@ class MaskTask(Task[MaskOptions]):
     def score(self) -> "MeanIoU":
         return MeanIoU(self)
 
-    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
+    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> Tail:
         from convspec.backends.onnx.terms import sizes_of, vector
 
         ways = maps.ways_back(
@@ -166,6 +166,10 @@ class MaskTask(Task[MaskOptions]):
         dtype = _index_dtype(self.classes)
         x = emit("Pad", x, vector(emit, [*before, *after]), np.int32(np.iinfo(dtype).max))
         return emit.cast(x, dtype), dtype, ["height", "width"]
+
+    @property
+    def tail_labels(self) -> tuple[str, ...]:
+        return tuple(map(self.label, range(self.classes)))
 
     @property
     def _threshold(self) -> float:

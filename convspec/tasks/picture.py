@@ -10,7 +10,7 @@ from convspec.diagnostics.wording import shape_text
 from convspec.language.tasks import PictureOptions
 from convspec.support.arrays import Array
 from convspec.tasks import maps
-from convspec.tasks.base import Answer, Fitting, Score, Task
+from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Score, Task
 from convspec.tasks.values import Values
 
 if TYPE_CHECKING:
@@ -60,17 +60,15 @@ class PictureTask(Task[PictureOptions]):
         low = -1.0 if self.output.activation == "tanh" else 0.0
         return self.options.range or (low, 1.0)
 
-    def answer(
-        self, output: Array, fitting: Fitting | None = None, top: int = 5
-    ) -> Picture | Values:
+    def answer(self, output: Array, fitting: Fitting = UNFITTED, top: int = 5) -> Picture | Values:
         if self.basis == "shape" and not is_like_a_picture(output):
             return Values(output)
         planes, note = list(self._pixels(output)), None
-        if fitting and len(fitting.placements) == 2:
+        if len(fitting.placements) == 2:
             ways = maps.ways_back(fitting, output.shape[1:], self.output.spacing, keep_scale=True)
             planes = [maps.plane_back(plane, ways) for plane in planes]
             note = maps.coverage_note(ways, fitting.placements)
-        if fitting and fitting.is_bgr:
+        if fitting.is_bgr:
             planes[:3] = planes[2::-1]
         return Picture(np.stack(planes, -1), note)
 
@@ -80,7 +78,7 @@ class PictureTask(Task[PictureOptions]):
     def score(self) -> "PSNR":
         return PSNR()
 
-    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
+    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> Tail:
         from convspec.backends.onnx.terms import sizes_of
 
         (low, high), shape = self.range, self.output.shape

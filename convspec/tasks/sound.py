@@ -10,10 +10,8 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import count
 from convspec.language.tasks import SoundOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Answer, Fitting, Task
+from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Task
 
-if TYPE_CHECKING:
-    from convspec.backends.onnx.emitter import Emitter
 
 
 @dataclass(repr=False, eq=False)
@@ -54,8 +52,8 @@ class SoundTask(Task[SoundOptions]):
     tail_name = "samples"
     is_map = True
 
-    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Sound:
-        return Sound(output, self.options.rate or self._scaled_rate(output, fitting or Fitting()))
+    def answer(self, output: Array, fitting: Fitting = UNFITTED, top: int = 5) -> Sound:
+        return Sound(output, self.options.rate or self._scaled_rate(output, fitting))
 
     def _scaled_rate(self, output: Array, fitting: Fitting) -> int | None:
         """The input's rate, times the network's scale."""
@@ -65,6 +63,3 @@ class SoundTask(Task[SoundOptions]):
             return round(fitting.rate / self.output.spacing[0].stride)
         scale: float = output.shape[-1] / fitting.placements[0].size
         return round(fitting.rate * scale)
-
-    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
-        return emit("Squeeze", x, [0]), "float32", [size or "" for size in self.output.shape]

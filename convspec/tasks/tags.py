@@ -6,7 +6,7 @@ import numpy as np
 
 from convspec.language.tasks import TagsOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Fitting, Task, probabilities
+from convspec.tasks.base import UNFITTED, Tail, Fitting, Task, probabilities
 from convspec.tasks.classes import Prediction, Ranking, score_count
 
 if TYPE_CHECKING:
@@ -32,12 +32,12 @@ class Tags(Ranking):
 
 
 class TagsTask(Task[TagsOptions]):
-    tail_name = "probabilities"
+    tail_name, tail_activation = "probabilities", "sigmoid"
 
     def takes_labels(self, count: int) -> bool:
         return score_count(self.output) in (None, count)
 
-    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Tags:
+    def answer(self, output: Array, fitting: Fitting = UNFITTED, top: int = 5) -> Tags:
         scores, shares = output.ravel(), self._probabilities(output)
         above = [
             Prediction(each, self.label(each), float(shares[each]), float(scores[each]))
@@ -52,7 +52,7 @@ class TagsTask(Task[TagsOptions]):
         moved = np.abs(ours - theirs).sum() / max(np.maximum(ours, theirs).sum(), 1)
         return float(moved) if moved < 1 else 1
 
-    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
+    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> Tail:
         x, activation = emit.reshape(x, -1), self.output.activation
         if activation not in ("softmax", "sigmoid"):
             x = emit("Exp" if activation == "log_softmax" else "Sigmoid", x)

@@ -10,10 +10,8 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import shape_text
 from convspec.language.tasks import ValuesOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Answer, Fitting, Task, short
+from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Task, short
 
-if TYPE_CHECKING:
-    from convspec.backends.onnx.emitter import Emitter
 
 _MOST_PRINTED = 64
 
@@ -59,8 +57,5 @@ class Values(Answer):
 class ValuesTask(Task[ValuesOptions]):
     tail_name = "values"
 
-    def answer(self, output: Array, fitting: Fitting | None = None, top: int = 5) -> Answer:
+    def answer(self, output: Array, fitting: Fitting = UNFITTED, top: int = 5) -> Answer:
         return Values(output)
-
-    def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> tuple[str, str, list[int | str]]:
-        return emit("Squeeze", x, [0]), "float32", [size or "" for size in self.output.shape]

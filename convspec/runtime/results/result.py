@@ -8,7 +8,7 @@ from typing import Any
 
 from convspec.diagnostics import Diagnostic, SpecError
 from convspec.support.arrays import Array
-from convspec.tasks.base import Answer, Fitting, Task
+from convspec.tasks.base import UNFITTED, Answer, Fitting, Task
 from convspec.tasks.values import Values
 
 Note = Callable[[str], None]
@@ -27,7 +27,7 @@ class Result:
     tasks: Mapping[str, Task[Any]]
     top: int | None = None
     index_in_file: int | None = None
-    fitting: Fitting = field(default_factory=Fitting)
+    fitting: Fitting = UNFITTED
     outputs: Mapping[str, Array] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
     problems: tuple[Diagnostic, ...] = ()

@@ -26,7 +26,7 @@ def write(job: "Job", output: PathLike, force: bool = False) -> None:
     suffix = path.suffix.lower()
     files = [each for given in job.given for each in given if isinstance(each, Path)]
     if os.path.isdir(path) or os.fspath(output).endswith(("/", os.sep)):
-        write_folder(_some(job, "answers"), path, files, force)
+        write_folder(_unless_all_fail(job, "answers"), path, files, force)
         return
     if suffix not in file_kinds.RESULTS:
         help = f"end it in {choices(file_kinds.RESULTS)}, or in `/` for a folder of pictures"
@@ -39,19 +39,19 @@ def write(job: "Job", output: PathLike, force: bool = False) -> None:
     job.top = job.top or (1 if suffix == ".csv" else None)
     with whole_or_nothing(path) as file:
         if suffix in (".npy", ".npz"):
-            write_arrays(_some(job, "outputs"), file, path, job.note)
+            write_arrays(_unless_all_fail(job, "outputs"), file, path, job.note)
         elif suffix in (".png", ".wav"):
-            write_one(_some(job, "answers"), file, suffix)
+            write_one(_unless_all_fail(job, "answers"), file, suffix)
         else:
             text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
             if suffix == ".csv":
-                write_csv(_some(job, "answers"), text, tasks)
+                write_csv(_unless_all_fail(job, "answers"), text, tasks)
             else:
-                write_json(_some(job, "outputs"), text, tasks)
+                write_json(_unless_all_fail(job, "outputs"), text, tasks)
             text.detach()
 
 
-def _some(job: "Job", wanted: "Wanted") -> Iterator[Result]:
+def _unless_all_fail(job: "Job", wanted: "Wanted") -> Iterator[Result]:
     """Raises at the end if nothing ran, so that no empty file is written."""
     ran = False
     for result in job.results(wanted):

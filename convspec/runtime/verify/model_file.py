@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 from convspec.runtime.engine import Engine, Provider
+from convspec.runtime.metadata import dtype_of, fixed_size
 from convspec.support.arrays import Array
 
 #: `float16 weights` are widened before they are used; in `float16` the arithmetic is narrow too.
@@ -61,19 +62,17 @@ class ModelFile:
     def batch(self) -> int | None:
         """The batch, if it is fixed."""
         sizes = [size for each in self.inputs.values() for size in each.shape[:1]]
-        return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+        return next(filter(fixed_size, sizes), None)
 
     def dtype(self, input: str) -> np.dtype[np.generic]:
-        name = self.inputs[input].type.removeprefix("tensor(").removesuffix(")")
-        return np.dtype({"float": "float32", "double": "float64"}.get(name, name))
+        return np.dtype(dtype_of(self.inputs[input]))
 
     def takes(self, input: str, shape: tuple[int, ...]) -> bool:
         """Whether one sample of this shape fits. A model need not state any shape."""
-        stated = self.inputs[input].shape
-        fixed = [isinstance(size, int) and size > 0 for size in stated]
+        stated = [fixed_size(size) for size in self.inputs[input].shape]
         return not stated or (
             len(stated) == len(shape) + 1
-            and all(stated[axis] == size for axis, size in enumerate(shape, 1) if fixed[axis])
+            and all(stated[axis] in (None, size) for axis, size in enumerate(shape, 1))
         )
 
     def __call__(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
@@ -106,9 +105,8 @@ class ModelFile:
     def _in_batches(self, engine: Engine, feeds: Mapping[str, Array]) -> dict[str, Array]:
         """A last batch that is short is filled with repeats, whose results are dropped."""
         samples, size = len(next(iter(feeds.values()))), self.batch
-        if size in (None, samples):
+        if size is None or size == samples:
             return _arrays_in(engine(feeds))
-        assert size is not None
         parts = []
         for start in range(0, samples, size):
             picks = np.arange(start, start + size) % samples

@@ -12,8 +12,8 @@ import onnx
 from convspec.backends.onnx.model import tensor_info
 from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import count, quoted, shape_text
-from convspec.language.stated import Stated
 from convspec.runtime.comparing import TOLERANCE, difference
+from convspec.runtime.metadata import PIPELINE_NODE_PREFIX
 from convspec.runtime.samples import samples_of
 from convspec.runtime.signature import Signature
 from convspec.runtime.verify.io_mapping import IOMapping
@@ -33,8 +33,8 @@ class Pipeline:
     def __init__(self, model: ModelFile, described: Signature) -> None:
         self.model, self.described = model, described
         nodes = model.proto.graph.node
-        self._ends = [node for node in nodes if node.name.startswith("pipeline:")]
-        self._inner = [node for node in nodes if not node.name.startswith("pipeline:")]
+        self._ends = [node for node in nodes if node.name.startswith(PIPELINE_NODE_PREFIX)]
+        self._inner = [node for node in nodes if not node.name.startswith(PIPELINE_NODE_PREFIX)]
         self._fed, self._raw = _passed(self._ends, self._inner), _passed(self._inner, self._ends)
         if len(self._fed) != 1 or len(self._raw) != len(model.outputs):
             raise error("bad-model", "the model says that it is a pipeline, but has been rewritten")
@@ -61,9 +61,7 @@ class Pipeline:
 
     def check_ends(self, spec: Signature, mapping: IOMapping, images: Iterable[TestSample]) -> str:
         """On images of several shapes, and then on these. Returns what there is to say."""
-        if spec.fit_of(spec.first_input) == "tile":
-            spec = spec.stating(Stated(image={"fit": "pad"}))
-        tried = 0
+        spec, tried = spec.untiled(), 0
         for image in chain(_textures(spec), images):
             self._check_image(spec, mapping, image)
             tried += 1
@@ -78,10 +76,8 @@ class Pipeline:
         (canvas,) = sample.canvases.values()
         fed = self._exposed({"image": pixels})[self._fed[0]]
         # With the runtime's fusions on, as shipped: without them an int8 network rounds otherwise.
-        raw, shipped = (
-            self.network.engine({self._fed[0]: fed}),
-            self.model.engine({"image": pixels}),
-        )
+        raw = self.network.engine({self._fed[0]: fed})
+        shipped = self.model.engine({"image": pixels})
         level = 1 / 255 if spec.first_input.range == 1 else 1
         if note := _unlike(fed[0], canvas.read(), _LEVELS * level):
             raise refuse("the model prepares the image otherwise than the spec", note)
@@ -99,7 +95,7 @@ def _passed(writers: list[onnx.NodeProto], readers: list[onnx.NodeProto]) -> lis
 def _textures(spec: Signature) -> Iterator[TestSample]:
     """Coarse noise, larger and smaller than the input, on which every way of resizing differs."""
     generator, port = np.random.default_rng(0), spec.first_input
-    height, width = (spec.declared.get(str(each)) or int(each) for each in port.spatial)
+    height, width = spec.at_declared_size(port.spatial)
     is_padded = spec.fit_of(port) == "pad"
     for down, across in ((0.5, 0.8), (1, 1)) if is_padded else ((0.6, 0.8), (2.1, 1.3), (1, 1)):
         shape = int(height * down) + 1, int(width * across) + 2

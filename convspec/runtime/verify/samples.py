@@ -18,6 +18,8 @@ ALWAYS_TRIED = 4
 _OFFSET = 1000
 _MAGNITUDES = (4, 1, 0.1, 64, 0.01, 255, 16, 2, 0.03, 8, 0.3, 32)
 _PATCHES = 3
+#: Of the dynamic axes. With None, they are as declared.
+_Sizes = Mapping[str, int] | None
 
 
 class TestSample(NamedTuple):
@@ -35,11 +37,11 @@ class Sampler:
         self.graph = reference.graph
         self.generator = np.random.default_rng([seed, 1])
 
-    def ordinary(self, sizes: Mapping[str, int] | None = None) -> TestSample:
+    def ordinary(self, sizes: _Sizes = None) -> TestSample:
         """Noise of the scale that the input's `mean` and `std` describe."""
         return TestSample(random_inputs(self.graph, 1, self.generator, sizes))
 
-    def varied(self, sizes: Mapping[str, int] | None = None) -> Iterator[TestSample]:
+    def varied(self, sizes: _Sizes = None) -> Iterator[TestSample]:
         """Samples without end, the most telling first."""
         yield self._positive(255, sizes)
         yield self._positive(0.01, sizes)
@@ -49,16 +51,16 @@ class Sampler:
             magnitude = _MAGNITUDES[turn // 3 % len(_MAGNITUDES)]
             yield (self._patchy, self._positive, self._signed)[turn % 3](magnitude, sizes)
 
-    def _positive(self, top: float, sizes: Mapping[str, int] | None) -> TestSample:
-        inputs = self._drawn(sizes)
+    def _positive(self, top: float, sizes: _Sizes) -> TestSample:
+        inputs = self.ordinary(sizes).inputs
         for array in _floats(inputs):
             array[...] = top * self.generator.random(array.shape, np.float32)
         return TestSample(inputs, f"on input from 0 to {top:g}")
 
-    def _signed(self, spread: float, sizes: Mapping[str, int] | None) -> TestSample:
+    def _signed(self, spread: float, sizes: _Sizes) -> TestSample:
         return TestSample(self._noise(0, spread, sizes), f"on input of about ±{spread:g}")
 
-    def _patchy(self, spread: float, sizes: Mapping[str, int] | None) -> TestSample:
+    def _patchy(self, spread: float, sizes: _Sizes) -> TestSample:
         """Flat regions, each channel with its own levels: pooling averages plain noise away."""
         inputs = self._noise(0, spread / 10, sizes)
         for array in _floats(inputs):
@@ -67,7 +69,7 @@ class Sampler:
             array += spread * levels[:, :, *np.ix_(*grid)]
         return TestSample(inputs, f"on patches of about ±{spread:g}")
 
-    def _offset(self, sizes: Mapping[str, int] | None) -> TestSample:
+    def _offset(self, sizes: _Sizes) -> TestSample:
         """Runtimes differ widely in how they round here, so only a gross difference counts."""
         level, spread = self._trained_level() or (_OFFSET, 1)
         return TestSample(
@@ -90,15 +92,12 @@ class Sampler:
         return (float(level), float(spread)) if is_offset else None
 
     def _noise(
-        self, level: float, spread: float, sizes: Mapping[str, int] | None
+        self, level: float, spread: float, sizes: _Sizes
     ) -> dict[str, Array]:
-        inputs = self._drawn(sizes)
+        inputs = self.ordinary(sizes).inputs
         for array in _floats(inputs):
             array[...] = level + spread * self.generator.standard_normal(array.shape, np.float32)
         return inputs
-
-    def _drawn(self, sizes: Mapping[str, int] | None) -> dict[str, Array]:
-        return self.ordinary(sizes).inputs
 
 
 def _floats(inputs: Mapping[str, Array]) -> list[Array]:
