@@ -83,7 +83,8 @@ def _joiner(name: str, task: Task[Any], output: Array, plan: TilePlan) -> _Joine
         return _Gathered(task, plan)
     is_float = output.dtype.kind == "f"
     if strides := _strides(task, output, [cut.size for cut in plan.cuts]):
-        joiner = _Blended if plan.reason and is_float else _Pasted
+        can_blend = is_float and task.output.activation != "argmax"
+        joiner = _Blended if plan.reason and can_blend else _Pasted
         return joiner(output, plan, strides)
     is_list = output.size == max(output.shape, default=1) and None not in task.output.shape
     if plan.tiles > 1 and not (is_list and is_float):

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import IO, TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -77,7 +76,7 @@ class Mask(Answer):
 
 
 class MaskTask(Task[MaskOptions]):
-    """An output of whole numbers in one channel is taken as the indices themselves."""
+    """One channel of whole numbers, or from an argmax, is taken as the indices themselves."""
 
     tail_name, tail_activation = "mask", "argmax"
     is_map = True
@@ -103,29 +102,35 @@ class MaskTask(Task[MaskOptions]):
         return super().label(index)
 
     def answer(self, output: Array, fitting: Fitting = UNFITTED, top: int = 5) -> Mask:
-        if len(fitting.placements) == 2 and output.ndim == 3:
-            indices, note = self._on_source(output, fitting)
-        else:
-            indices, note = self._indices(output), None
-        classes = max(self.classes, len(output))
-        if _holds_indices(output):
-            classes = max(classes, int(output.max()) + 1)
-        return Mask(indices, [self.label(index) for index in range(classes)], note)
-
-    def _on_source(self, output: Array, fitting: Fitting) -> tuple[Array, str | None]:
-        """The indices at the source image's size, and a note if they do not cover it."""
+        labels = [self.label(index) for index in range(self._classes_in(output))]
+        if len(fitting.placements) != 2 or output.ndim != 3:
+            return Mask(self._indices(output), labels)
         ways = maps.ways_back(fitting, output.shape[1:], self.output.spacing, keep_scale=False)
-        if output.dtype.kind == "f" and maps.resamples(ways):
+        if output.dtype.kind == "f" and not self._holds_indices(output) and maps.resamples(ways):
             planes = (maps.plane_back(each.astype(np.float32), ways) for each in output)
             indices = best_classes(planes, len(output), self._threshold)
         else:
             indices = maps.plane_back(self._indices(output), ways, smooth=False)
-        note = maps.coverage_note(ways, fitting.placements)
-        if indices.shape == tuple(each.source for each in fitting.placements):
-            return indices, note
-        void = np.iinfo(indices.dtype).max
-        padded = np.pad(indices, _uncovered(ways, fitting), constant_values=void)
-        return padded, f"{note}; a mask has {void} there"
+        if fitting.fit == "crop":
+            indices = indices.astype(_index_dtype(len(labels) + 1))
+        notes = [self._stretch_note(output, fitting), maps.coverage_note(ways, fitting.placements)]
+        if indices.shape != tuple(each.source for each in fitting.placements):
+            void = np.iinfo(indices.dtype).max
+            indices = np.pad(indices, _uncovered(ways, fitting), constant_values=void)
+            notes.append(f"a mask has {void} there")
+        return Mask(indices, labels, "; ".join(filter(None, notes)) or None)
+
+    def _stretch_note(self, output: Array, fitting: Fitting) -> str | None:
+        """With no `spacing`, a map is taken to span the input. Sizes that are not in a whole ratio
+        show that its cells were rounded or cut, at edges that only the layers could tell."""
+        cells, sizes = output.shape[1:], [each.size for each in fitting.placements]
+        is_whole_ratio = all(max(pair) % min(pair) == 0 for pair in zip(cells, sizes, strict=True))
+        if self.output.origin == "convspec" or is_whole_ratio:
+            return None
+        return (
+            f"the model does not say where its map of {shape_text(cells)} lies on an input of "
+            f"{shape_text(sizes)}, so it is stretched over all of it; `import` finds its place"
+        )
 
     def condensed(self, output: Array) -> Array:
         # Scores are enlarged before they are compared, so a coarse map is kept as it is.
@@ -163,7 +168,7 @@ class MaskTask(Task[MaskOptions]):
             x = emit("ArgMax", x, axis=1)
         x = emit.cast(emit("Squeeze", x, [0, 1]), "int32")
         before, after = zip(*_uncovered(ways, fitting), strict=True)
-        dtype = _index_dtype(self.classes)
+        dtype = _index_dtype(self.classes + (fitting.fit == "crop"))
         x = emit("Pad", x, vector(emit, [*before, *after]), np.int32(np.iinfo(dtype).max))
         return emit.cast(x, dtype), dtype, ["height", "width"]
 
@@ -176,9 +181,22 @@ class MaskTask(Task[MaskOptions]):
         return 0.5 if self.output.activation == "sigmoid" else 0.0
 
     def _indices(self, output: Array) -> Array:
-        if _holds_indices(output):
-            return np.asarray(output[0], _index_dtype(int(output.max()) + 1))
-        return best_classes(output, len(output), self._threshold)
+        if not self._holds_indices(output):
+            return best_classes(output, len(output), self._threshold)
+        is_ours = self.output.origin == "convspec"
+        return np.asarray(output[0], None if is_ours else _index_dtype(self._classes_in(output)))
+
+    def _holds_indices(self, output: Array) -> bool:
+        return len(output) == 1 and (output.dtype.kind != "f" or self._is_decided)
+
+    def _classes_in(self, output: Array) -> int:
+        """Indices may run past the labels. A pipeline's void is no class."""
+        if not self._holds_indices(output):
+            return max(self.classes, len(output))
+        if self.output.origin == "convspec":
+            highest = output.max(where=output != np.iinfo(output.dtype).max, initial=0)
+            return max(self.classes, int(highest) + 1)
+        return max(self.classes, int(output.max()) + 1)
 
 
 def best_classes(scores: Iterable[Array], count: int, threshold: float = 0) -> Array:
@@ -196,12 +214,9 @@ def best_classes(scores: Iterable[Array], count: int, threshold: float = 0) -> A
     return indices
 
 
-def _holds_indices(output: Array) -> bool:
-    return output.dtype.kind != "f" and len(output) == 1
-
-
-def _index_dtype(classes: int) -> str:
-    return "uint8" if classes <= 256 else "uint16"
+def _index_dtype(values: int) -> str:
+    """What `fit: crop` leaves out is void: the type's largest value, which no class may have."""
+    return "uint8" if values <= 256 else "uint16"
 
 
 def _uncovered(ways: list[maps.WayBack], fitting: Fitting) -> list[tuple[Any, Any]]:
@@ -254,7 +269,7 @@ class MeanIoU(Score):
         if not ious:
             raise error("bad-labels", f"every pixel of the masks is {VOID}, and so is left out")
         return {
-            "miou": fmean(ious.values()),
+            "miou": sum(ious.values()) / len(ious),
             "pixel_accuracy": sum(both.tolist()) / sum(wanted.tolist()),
             "classes": [
                 {"class": index, "label": self._task.label(index), "iou": iou}
