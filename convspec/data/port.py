@@ -33,7 +33,7 @@ class Port(NamedTuple):
 
     @property
     def channels(self) -> int | str:
-        return self.shape[-1 if self.channels_last else 0]
+        return self.shape[-1 if self.channels_last else 0] if self.shape else 1
 
     @property
     def spatial(self) -> tuple[int | str, ...]:

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 _BATCH = 8
 #: Of activations. A larger batch is no faster, since it no longer fits in the cache.
 _BYTES_PER_BATCH = 2**22
-#: What the reader will use: the raw outputs, the answers, or those of the answers that can be told
-#: in words. Answers are made beside the run, and a tiled output is kept only as far as they need.
-Wanted = Literal["outputs", "answers", "words"]
+#: What the reader will use of a `Result`. Answers are made beside the run, and a tiled output is
+#: kept only as far as they need, unless the raw outputs are wanted too.
+Wanted = Literal["outputs", "answers", "told", "told and outputs"]
 #: A result that has no outputs yet, and its sample.
 _Waiting = tuple[Result, Sample]
 
@@ -95,7 +95,7 @@ class Batcher:
         ]
 
     def _run_in_tiles(self, result: Result, sample: Sample, plan: TilePlan) -> Result:
-        are_told = self.wanted == "words" and all(map(self._is_answered, result.tasks.values()))
+        are_told = self.wanted == "told" and all(map(self._is_answered, result.tasks.values()))
         outputs = run_tiles(
             lambda region: self._computed([sample.read(region)])[0],
             result.tasks,
@@ -131,7 +131,7 @@ class Batcher:
         ]
 
     def _is_answered(self, task: Task[Any]) -> bool:
-        return self.wanted == "answers" or (self.wanted == "words" and task.basis != "shape")
+        return self.wanted == "answers" or (self.wanted != "outputs" and task.basis != "shape")
 
     def _finished(
         self, result: Result, sample: Sample, outputs: Mapping[str, Array], size: Sequence[int]

@@ -31,9 +31,8 @@ def batched(signature: Signature, given: Mapping[str, Any]) -> tuple[dict[str, A
         _check_shape(name, arrays[name].shape, array.shape, port)
         for axis, size in zip(("the batch", *port.shape), arrays[name].shape, strict=True):
             if isinstance(axis, str) and axes.setdefault(axis, size) != size:
-                raise error(
-                    "bad-data", f"{axis} must have one size, and is both {axes[axis]} and {size}"
-                )
+                message = f"{axis} must have one size, and is both {axes[axis]} and {size}"
+                raise error("bad-data", message)
     _check_sizes(signature, axes)
     return arrays, lone
 
@@ -43,7 +42,7 @@ def of_any_size(signature: Signature) -> Signature:
     inputs = {}
     for name, port in signature.inputs.items():
         spatial = tuple(f"spatial axis {axis + 1}" for axis in range(len(port.spatial)))
-        channels = () if port.vocabulary else (port.channels,)
+        channels = () if port.vocabulary or not port.shape else (port.channels,)
         inputs[name] = port._replace(
             shape=spatial + channels if port.channels_last else channels + spatial
         )
@@ -91,9 +90,8 @@ def _as_array(name: str, value: Any, port: Port) -> Array:
         )
         raise error("bad-data", f"{quoted(name)} is {array.dtype}, so its scale is unclear", help)
     if array.dtype.kind not in ("fiub" if port.dtype.startswith("float") else "iub"):
-        raise error(
-            "bad-data", f"{quoted(name)} is {array.dtype}, but the model takes {port.dtype}"
-        )
+        message = f"{quoted(name)} is {array.dtype}, but the model takes {port.dtype}"
+        raise error("bad-data", message)
     return array
 
 
@@ -103,10 +101,8 @@ def _check_shape(name: str, shape: tuple[int, ...], written: tuple[int, ...], po
     if not port.fits(shape[1:]):
         help = None
         if len(shape) > 2 and port.fits((shape[-1], *shape[1:-1])):
-            help = (
-                f"it looks channels-last: use `np.moveaxis(x, -1, "
-                f"{len(written) - len(port.shape)})`"
-            )
+            axis = len(written) - len(port.shape)
+            help = f"it looks channels-last: use `np.moveaxis(x, -1, {axis})`"
         elif port.shape[:1] == (1,) and (port.fits((1, *written)) or port.fits((1, *written[1:]))):
             help = "it needs a channel axis of size 1"
         message = (
@@ -123,9 +119,8 @@ def _check_sizes(signature: Signature, axes: Mapping[str, int]) -> None:
         if name in axes and not valid.has(axes[name])
     }
     if wrong:
-        message = (
-            f"the network does not work at {listing(f'{name}={axes[name]}' for name in wrong)}"
-        )
+        sizes = listing(f"{name}={axes[name]}" for name in wrong)
+        message = f"the network does not work at {sizes}"
         nearest = (
             f"{listing(valid.nearest(axes[name]), 'or')} for {name}"
             for name, valid in wrong.items()

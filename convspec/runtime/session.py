@@ -5,7 +5,7 @@ import os
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from convspec.data.labels import Labels, origin_of, read_labels
 from convspec.diagnostics import SpecError, error
-from convspec.diagnostics.wording import choices, count
+from convspec.diagnostics.wording import choices, count, quoted
 from convspec.language.fields import optional_count
 from convspec.language.stated import Keywords, Stated
 from convspec.runtime import feeds
@@ -114,16 +114,18 @@ class Session:
 
     def run(
         self,
-        data: Iterable[Any],
+        data: Any,
         output: PathLike | None = None,
         top: int | None = None,
         force: bool = False,
     ) -> "list[Result]":
         """Each sample's result; none, if they go to `output`. Problems are raised at the end."""
+        from convspec.runtime.given import flattened
         from convspec.runtime.results.writing import write
         from convspec.runtime.running import Job
 
-        job, results = Job(self, data, top=optional_count(top, "top"), note=_warn), []
+        job = Job(self, flattened([data]), top=optional_count(top, "top"), note=_warn)
+        results = []
         if output is None:
             results = list(job.results("outputs"))
         else:
@@ -221,6 +223,10 @@ def open_model(
 
     check_provider(provider)
     statements, engine = Stated.of(stated), SessionEngine(Path(path), provider, threads=threads)
+    for output in engine.session.get_outputs():
+        if not output.type.startswith("tensor(") or output.type == "tensor(string)":
+            message = f"the output {quoted(output.name)} is {output.type}, and not numbers"
+            raise error("bad-model", message, "export the model with tensors of numbers as outputs")
     signature = signature_in(engine.session, Path(path)).stating(statements)
     if labels:
         unlabelled = signature.meaning_by(signature.meaning._replace(own_labels={}))

@@ -9,7 +9,7 @@ from convspec.analysis.tiling import Tiling, spacing_of, tiling_of
 from convspec.arithmetic.sizeset import SizeSet
 from convspec.data.port import Port, usual_white
 from convspec.diagnostics import error
-from convspec.diagnostics.wording import choices, count, listing
+from convspec.diagnostics.wording import choices, listing, shape_text
 from convspec.graph import Graph, Node, ops
 from convspec.language.fields import optional_count
 from convspec.language.media import Fit, ImageOptions
@@ -201,7 +201,7 @@ def _restated(port: Port, stated: Stated) -> Port:
             help = f"leave `--{key}` out; to change it, compile the spec with that flag"
             raise error("conflicting-options", message, help)
         if len(values) not in (1, port.channels):
-            message = f"the {key} has {count(len(values), 'value')}, for {port.channels} channels"
+            message = f"the {key} has {len(values)} values, for {shape_text(port.shape)}"
             raise error("bad-value", message, "give one value, or one for each channel")
     if stated.normalisation and not port.dtype.startswith("float"):
         message = f"the model takes {port.dtype}, to which no mean or std can be applied"

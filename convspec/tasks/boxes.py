@@ -130,8 +130,10 @@ class BoxesTask(Task[BoxesOptions]):
     def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> Tail:
         from convspec.tasks.box_tail import box_tail
 
-        is_transposed = self._value_axes(self.output.shape)[0] == 0
-        return box_tail(emit, x, is_transposed, self.options, fitting), "float32", ["boxes", 6]
+        if not (axes := self._value_axes(self.output.shape)):
+            message = "no axis of a fixed size is long enough for a box and its classes"
+            raise error("bad-task", message, f"`boxes` reads {self.options.takes}")
+        return box_tail(emit, x, axes[0] == 0, self.options, fitting), "float32", ["boxes", 6]
 
     def _value_axes(self, shape: tuple[int | None, ...]) -> list[int]:
         """The axes that may hold a candidate's values, the likelier first: a detector has more

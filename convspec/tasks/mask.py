@@ -158,6 +158,10 @@ class MaskTask(Task[MaskOptions]):
     def tail(self, emit: "Emitter", x: str, fitting: Fitting) -> Tail:
         from convspec.backends.onnx.terms import sizes_of, vector
 
+        if len(self.output.shape) != 3:
+            shape = shape_text(size or "?" for size in self.output.shape)
+            message = f"a pipeline lays a mask over its image, and this one is {shape}"
+            raise error("bad-task", message, "give it two spatial axes, or state `task: values`")
         ways = maps.ways_back(
             fitting, sizes_of(emit, x, self.output.shape)[1:], self.output.spacing, keep_scale=False
         )

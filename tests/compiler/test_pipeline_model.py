@@ -133,3 +133,15 @@ def test_what_can_have_no_pipeline(shape, options, cause, tmp_path):
         network(shape, "relu").compile, tmp_path / "m.onnx", pipeline=True, **options
     )
     assert cause in error.message
+
+
+@pytest.mark.parametrize(("task", "cause"), [("mask", "is 3×?"), ("boxes", "fixed size")])
+def test_an_output_that_has_no_tail(task, cause, tmp_path):
+    net = network([3, "H=4", "W=4"], {"reshape": [3, -1]}, task=task)
+    (error,) = errors_of(net.compile, tmp_path / "m.onnx", pipeline=True)
+    assert cause in error.message
+
+
+def test_tiles_give_way_to_padding():
+    net = network({"shape": [3, "H=8", "W=8"], "image": {"fit": "tile"}}, *STRICT, task="mask")
+    assert "those of `run`" in str(net.verify(pipeline=True))

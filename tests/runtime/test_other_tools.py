@@ -192,3 +192,44 @@ def test_a_size_that_the_model_cannot_take_points_to_import(model):
     session = model("(float[1,3,H,W] x) => (float[1,3,H,W] y)", body, range=1)
     (problem,) = errors_of(session.predict, RED)
     assert "`import`" in problem.help
+
+
+@pytest.mark.filterwarnings("error:convspec")
+def test_a_mask_whose_place_on_the_input_is_not_known_says_so(model):
+    body = "y = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)"
+    session = model("(float[1,3,H,W] x) => (float[1,3,h,w] y)", body, range=1, task="mask")
+    assert session.predict(RED).note is None
+    with pytest.warns(UserWarning, match="4×4 .* 8×9.*`import`"):
+        session.predict(RED.resize((9, 8)))
+
+
+@pytest.mark.filterwarnings("ignore:convspec")
+@pytest.mark.parametrize("tile", [None, 4])
+def test_indices_that_were_cast_to_floats_are_still_indices(tile, model):
+    pixels = np.random.default_rng(0).integers(0, 256, (9, 11, 3), np.uint8)
+    body = "a = ArgMax<axis = 1>(x) y = Cast<to = 1>(a)"
+    session = model("(float[1,3,H,W] x) => (float[1,1,H,W] y)", body, range=1, tile=tile)
+    np.testing.assert_array_equal(session.predict(pixels), pixels.argmax(2))
+
+
+def test_a_gap_among_whole_numbers_is_not_called_nan(model, convspec_cli):
+    model("(float[N,2] x) => (int64[N,1] y)", "y = ArgMax<axis = 1>(x)")
+    np.save("x.npy", [[0, 1], [np.nan, 0]])
+    assert "row of zeros" in convspec_cli("run", "m.onnx", "x.npy", "-o", "y.npy").err
+    assert np.load("y.npy").tolist() == [[1], [0]]
+
+
+@pytest.mark.filterwarnings("ignore:convspec")
+def test_an_input_of_one_number(model):
+    graph = "(float[1,3,8,8] x, float[1] t) => (float[1,3,8,8] y)", "y = Mul(x, t)"
+    assert "3 values, for a scalar" in errors_of(model, *graph, mean=[0.5] * 3)[0].message
+    tiled = model(*graph, tile=8)(np.ones((1, 3, 9, 9)), [2.0])
+    np.testing.assert_allclose(tiled, np.full((1, 3, 9, 9), 2), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("output", "body"),
+    [("seq(float[N,2])", "y = SequenceConstruct(x)"), ("string[N,2]", "y = Cast<to = 8>(x)")],
+)
+def test_an_output_that_is_not_numbers(output, body, model):
+    assert "not numbers" in errors_of(model, f"(float[N,2] x) => ({output} y)", body)[0].message

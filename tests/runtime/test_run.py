@@ -238,3 +238,9 @@ def test_a_truncated_model(command, convspec_cli):
     convspec_cli("compile", "s.yaml", "-o", "m.onnx")
     Path("m.onnx").write_bytes(Path("m.onnx").read_bytes()[:40])
     assert convspec_cli(*command).err.startswith("error[bad-model]")
+
+
+def test_a_session_runs_a_lone_name_as_one_file(convspec_cli):
+    np.save("x.npy", [-1.0, 2])
+    (result,) = network([2], "relu").session().run("x.npy")
+    assert result.outputs["output"].tolist() == [0, 2]

@@ -281,3 +281,24 @@ def test_a_mask_of_more_classes_than_a_byte_holds(tmp_path):
     mask = net.session({"0.weight": weight}).predict(Image.new("L", (7, 5), 255))
     mask.save(tmp_path / "mask.png")
     np.testing.assert_array_equal(Image.open(tmp_path / "mask.png"), np.full((5, 7), 299))
+
+
+@pytest.mark.filterwarnings("ignore:convspec")
+@pytest.mark.parametrize(("classes", "void"), [(255, 255), (256, 65535)])
+def test_what_a_crop_leaves_out_is_no_class(classes, void, tmp_path):
+    weights = {"0.weight": np.eye(classes, dtype=np.float32)[-1].reshape(-1, 1, 1, 1)}
+    net = network([1, 4, 4], {"conv": {"channels": classes, "kernel": 1, "bias": False}})
+    stated = {"weights": weights, "task": "mask", "fit": "crop"}
+    net.compile(tmp_path / "m.onnx", pipeline=True, **stated)
+    for session in (net.session(**stated), convspec.open_model(tmp_path / "m.onnx")):
+        mask = session.predict(Image.new("L", (8, 4), 255))
+        assert mask.indices[0].tolist() == [void] * 2 + [classes - 1] * 4 + [void] * 2
+        assert mask.shares == {classes - 1: 0.5}
+
+
+def test_json_has_the_notes_and_refusals_of_an_answer(convspec_cli):
+    outcome = written([-1, -1], "task: classes\nlayers: [log]", "y.json", convspec_cli)
+    assert (outcome.status, "gives NaN" in outcome.err) == (1, True)
+    Path("s.yaml").write_text("input: [3, 4, 4]\ntask: mask\nlayers: [identity]")
+    Image.new("RGB", (8, 4)).save("p.png")
+    assert "edges" in convspec_cli("run", "s.yaml", "p.png", "--fit", "crop", "-o", "y.json").err

@@ -33,7 +33,7 @@ def run(args: Namespace) -> int:
             report=report,
         )
         if args.output is None:
-            for result in job.results("words"):
+            for result in job.results("told"):
                 if result.outputs:
                     console.say(as_text(result))
         else:

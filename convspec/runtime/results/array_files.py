@@ -17,11 +17,12 @@ from convspec.support.arrays import Array
 
 
 class _Spool:
-    """One output's rows. Those that are passed over are NaN, so that rows still match files."""
+    """One output's rows. Those that are passed over are blank, so that rows still match files."""
 
     def __init__(self, file: IO[bytes], first: Array) -> None:
         self._file = file
-        nothing = np.array(np.nan if first.dtype.kind == "f" else 0, first.dtype)
+        self.has_nan = first.dtype.kind == "f"
+        nothing = np.array(np.nan if self.has_nan else 0, first.dtype)
         self._blank = np.broadcast_to(nothing, first.shape)
         self._rows = 0
 
@@ -69,7 +70,8 @@ def write_arrays(results: Iterable[Result], file: IO[bytes], path: Path, note: N
             has_gaps = has_gaps or bool(result.problems)
             rows += 1
         if has_gaps:
-            note("a file that could not be used has a row of NaN")
+            blanks = {"NaN" if each.has_nan else "zeros" for each in spools.values()}
+            note(f"a file that could not be used has a row of {' or '.join(sorted(blanks))}")
         if path.suffix.lower() == ".npy":
             (spool,) = spools.values()
             spool.copy_to(file, rows)

@@ -47,7 +47,7 @@ def write(job: "Job", output: PathLike, force: bool = False) -> None:
             if suffix == ".csv":
                 write_csv(_unless_all_fail(job, "answers"), text, tasks)
             else:
-                write_json(_unless_all_fail(job, "outputs"), text, tasks)
+                write_json(_unless_all_fail(job, "told and outputs"), text, tasks)
             text.detach()
 
 
