@@ -1,13 +1,12 @@
 """From a checked spec to its signature: what the spec, its caller and its weights say of it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from convspec.analysis.checker import Checked
 from convspec.analysis.ends import stated_tasks
-from convspec.data.hub_config import Configuration
 from convspec.data.labels import IMAGENET, Labels, origin_of, read_labels
 from convspec.data.port import usual_white
 from convspec.diagnostics import SpecError, error
@@ -20,6 +19,9 @@ from convspec.language.spec_files import SpecFiles
 from convspec.language.stated import Stated
 from convspec.runtime.signature import Signature
 from convspec.tasks.choosing import Meaning
+
+if TYPE_CHECKING:
+    from convspec.data.hub_config import Configuration
 
 #: Configurations round their figures to about this share.
 _ROUNDING = 2e-3
@@ -79,7 +81,7 @@ def _labelled(
     return signature.labelled(labels, origin_of(given))
 
 
-def where_silent(checked: Checked, configuration: Configuration, origin: str) -> Stated:
+def where_silent(checked: Checked, configuration: "Configuration", origin: str) -> Stated:
     """What a configuration adds to a spec with one image input. Raises if they disagree on `mean`
     or `std`, unless the caller has settled it."""
     document = checked.document

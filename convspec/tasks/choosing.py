@@ -2,29 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import count, listing, quoted
 from convspec.language.tasks import TASKS, TaskOptions, ValuesOptions
 from convspec.tasks.base import Basis, Output, Task
-from convspec.tasks.boxes import BoxesTask
-from convspec.tasks.classes import ClassesTask
-from convspec.tasks.first_release import FirstReleaseTask
-from convspec.tasks.mask import MaskTask
-from convspec.tasks.picture import PictureTask
-from convspec.tasks.sound import SoundTask
-from convspec.tasks.tags import TagsTask
-from convspec.tasks.values import ValuesTask
 
-_TASKS: dict[str, type[Task[Any]]] = {
-    "classes": ClassesTask,
-    "tags": TagsTask,
-    "mask": MaskTask,
-    "image": PictureTask,
-    "audio": SoundTask,
-    "boxes": BoxesTask,
-    "values": ValuesTask,
+#: Each kind's module and class. A command imports only those that its model has.
+_TASKS = {
+    "classes": ("classes", "ClassesTask"),
+    "tags": ("tags", "TagsTask"),
+    "mask": ("mask", "MaskTask"),
+    "image": ("picture", "PictureTask"),
+    "audio": ("sound", "SoundTask"),
+    "boxes": ("boxes", "BoxesTask"),
+    "values": ("values", "ValuesTask"),
 }
 
 
@@ -75,11 +69,19 @@ def misfit(origin: str, labels: Sequence[str], outputs: Sequence[Output]) -> Exc
 def _task(name: str, output: Output, stated: TaskOptions | None, rank: int) -> Task[Any]:
     if stated:
         _need_suited(name, output, stated)
-        return _TASKS[stated.kind](output, stated)
+        return _class_of(stated.kind)(output, stated)
     if output.origin == "release 0.1":
+        from convspec.tasks.first_release import FirstReleaseTask
+
         return FirstReleaseTask(output, ValuesOptions.model_construct(), basis="shape")
     kind, basis = _only_reading(output, rank)
     return _unstated(kind, output, basis)
+
+
+def _class_of(kind: str) -> type[Task[Any]]:
+    module, name = _TASKS[kind]
+    task: type[Task[Any]] = getattr(import_module(f"convspec.tasks.{module}"), name)
+    return task
 
 
 def _need_suited(name: str, output: Output, task: TaskOptions) -> None:
@@ -108,7 +110,7 @@ def _only_reading(output: Output, rank: int) -> tuple[str, Basis]:
 
 
 def _unstated(kind: str, output: Output, basis: Basis) -> Task[Any]:
-    return _TASKS[kind](output, TASKS[kind].model_construct(), basis=basis)
+    return _class_of(kind)(output, TASKS[kind].model_construct(), basis=basis)
 
 
 def _is_list(output: Output, rank: int) -> bool:

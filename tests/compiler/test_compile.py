@@ -112,8 +112,8 @@ def test_a_float_compile_loads_neither_a_runtime_nor_pillow(tmp_path):
     command = ["compile", EXAMPLES / "digits.yaml", "-o", tmp_path / "m.onnx"]
     python = [sys.executable, "-X", "importtime", "-m", "convspec"]
     done = subprocess.run([*python, *command], capture_output=True, text=True, check=True)
-    loaded = {line.split()[-1].split(".")[0] for line in done.stderr.splitlines()}
-    assert loaded & {"onnx", "onnxruntime", "PIL", "torch"} == {"onnx"}
+    loaded = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert loaded & {"onnx", "onnxruntime", "PIL", "torch", "convspec.tasks.maps"} == {"onnx"}
 
 
 def test_the_file_is_all_that_a_deployer_needs(tmp_path):
