@@ -10,7 +10,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import count, shape_text
 from convspec.language.tasks import BoxesOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Task, short
+from convspec.tasks.base import UNFITTED, Answer, Fitting, Tail, Task, short
 
 if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter

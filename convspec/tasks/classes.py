@@ -10,7 +10,17 @@ import numpy as np
 from convspec.diagnostics.table import table
 from convspec.language.tasks import ClassesOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Output, Score, Task, probabilities, short
+from convspec.tasks.base import (
+    UNFITTED,
+    Answer,
+    Fitting,
+    Output,
+    Score,
+    Tail,
+    Task,
+    probabilities,
+    short,
+)
 
 if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter

@@ -11,7 +11,7 @@ import numpy as np
 
 from convspec.language.tasks import PictureOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Output, short
+from convspec.tasks.base import UNFITTED, Answer, Fitting, Output, short
 from convspec.tasks.mask import Mask, best_classes
 from convspec.tasks.picture import Picture, PictureTask, is_like_a_picture
 from convspec.tasks.values import Values, ValuesTask

@@ -14,7 +14,7 @@ from convspec.diagnostics.wording import shape_text
 from convspec.language.tasks import MaskOptions
 from convspec.support.arrays import Array
 from convspec.tasks import maps
-from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Score, Task, probabilities
+from convspec.tasks.base import UNFITTED, Answer, Fitting, Score, Tail, Task, probabilities
 
 if TYPE_CHECKING:
     from convspec.backends.onnx.emitter import Emitter

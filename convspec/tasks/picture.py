@@ -10,7 +10,7 @@ from convspec.diagnostics.wording import shape_text
 from convspec.language.tasks import PictureOptions
 from convspec.support.arrays import Array
 from convspec.tasks import maps
-from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Score, Task
+from convspec.tasks.base import UNFITTED, Answer, Fitting, Score, Tail, Task
 from convspec.tasks.values import Values
 
 if TYPE_CHECKING:

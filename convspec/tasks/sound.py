@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import count
 from convspec.language.tasks import SoundOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Task
-
+from convspec.tasks.base import UNFITTED, Answer, Fitting, Task
 
 
 @dataclass(repr=False, eq=False)

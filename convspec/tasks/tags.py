@@ -6,7 +6,7 @@ import numpy as np
 
 from convspec.language.tasks import TagsOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import UNFITTED, Tail, Fitting, Task, probabilities
+from convspec.tasks.base import UNFITTED, Fitting, Tail, Task, probabilities
 from convspec.tasks.classes import Prediction, Ranking, score_count
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import shape_text
 from convspec.language.tasks import ValuesOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import UNFITTED, Tail, Answer, Fitting, Task, short
-
+from convspec.tasks.base import UNFITTED, Answer, Fitting, Task, short
 
 _MOST_PRINTED = 64
 

@@ -91,9 +91,7 @@ class Sampler:
         is_offset = cancels and max(10 * spread, 30) < abs(level) < 2**16
         return (float(level), float(spread)) if is_offset else None
 
-    def _noise(
-        self, level: float, spread: float, sizes: _Sizes
-    ) -> dict[str, Array]:
+    def _noise(self, level: float, spread: float, sizes: _Sizes) -> dict[str, Array]:
         inputs = self.ordinary(sizes).inputs
         for array in _floats(inputs):
             array[...] = level + spread * self.generator.standard_normal(array.shape, np.float32)
