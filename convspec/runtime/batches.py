@@ -11,7 +11,7 @@ from convspec.diagnostics import SpecError, error
 from convspec.diagnostics.wording import quoted
 from convspec.runtime.results import Result
 from convspec.runtime.samples import Sample, samples_of
-from convspec.runtime.tile_plan import Plan, plan_for
+from convspec.runtime.tile_plan import TilePlan, plan_for
 from convspec.runtime.tiles import run_tiles, without_padding
 from convspec.support.arrays import Array
 from convspec.tasks.base import Task
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 _BATCH = 8
 #: Of activations. A larger batch is no faster, since it no longer fits in the cache.
 _BYTES_PER_BATCH = 2**22
-#: What the reader will use: the raw outputs, the answers, or those of the answers that can be told
-#: in words. Answers are made beside the run, and a tiled output is kept only as far as they need.
-Wanted = Literal["outputs", "answers", "words"]
+#: What the reader will use of a `Result`. Answers are made beside the run, and a tiled output is
+#: kept only as far as they need, unless the raw outputs are wanted too.
+Wanted = Literal["outputs", "answers", "told", "told and outputs"]
 #: A result that has no outputs yet, and its sample.
 _Waiting = tuple[Result, Sample]
 
@@ -45,16 +45,16 @@ class Batcher:
             try:
                 for sample in samples_of(blank.given, self.session.signature, self.session.tile):
                     if waiting and not self._can_join(waiting, sample):
-                        yield from self._emptied(waiting)
+                        yield from self._flush(waiting)
                     result = replace(blank, index_in_file=sample.index_in_file)
                     waiting.append((result.noting("fit", sample.note), sample))
                     # A full batch runs now, so that it is not held while the next file is read.
                     if not self._can_join(waiting, sample):
-                        yield from self._emptied(waiting)
+                        yield from self._flush(waiting)
             except SpecError as problem:
-                yield from self._emptied(waiting)
+                yield from self._flush(waiting)
                 yield blank.failed(problem)
-        yield from self._emptied(waiting)
+        yield from self._flush(waiting)
 
     def size_for(self, values: int) -> int:
         """The number of samples in a batch, if each has this many values."""
@@ -69,7 +69,7 @@ class Batcher:
             return False
         return len(waiting) < self.size_for(sample.values)
 
-    def _emptied(self, waiting: list[_Waiting]) -> list[Result]:
+    def _flush(self, waiting: list[_Waiting]) -> list[Result]:
         """Runs and empties `waiting`. If a batch fails, each sample is tried alone."""
         batch = waiting.copy()
         waiting.clear()
@@ -77,7 +77,7 @@ class Batcher:
             return self._run(batch) if batch else []
         except SpecError as problem:
             if len(batch) > 1:
-                return [result for each in batch for result in self._emptied([each])]
+                return [result for each in batch for result in self._flush([each])]
             ((result, _),) = batch
             return [result.failed(problem)]
 
@@ -94,8 +94,8 @@ class Batcher:
             for (result, sample), outputs in zip(batch, computed, strict=True)
         ]
 
-    def _run_in_tiles(self, result: Result, sample: Sample, plan: Plan) -> Result:
-        are_told = self.wanted == "words" and all(map(self._is_answered, result.tasks.values()))
+    def _run_in_tiles(self, result: Result, sample: Sample, plan: TilePlan) -> Result:
+        are_told = self.wanted == "told" and all(map(self._is_answered, result.tasks.values()))
         outputs = run_tiles(
             lambda region: self._computed([sample.read(region)])[0],
             result.tasks,
@@ -131,7 +131,7 @@ class Batcher:
         ]
 
     def _is_answered(self, task: Task[Any]) -> bool:
-        return self.wanted == "answers" or (self.wanted == "words" and task.basis != "shape")
+        return self.wanted == "answers" or (self.wanted != "outputs" and task.basis != "shape")
 
     def _finished(
         self, result: Result, sample: Sample, outputs: Mapping[str, Array], size: Sequence[int]
@@ -144,10 +144,10 @@ class Batcher:
         }
         placements = [
             placement._replace(size=length)
-            for placement, length in zip(sample.frame.placements, extent, strict=False)
+            for placement, length in zip(sample.fitting.placements, extent, strict=False)
         ]
-        frame = sample.frame._replace(placements=placements)
-        result = replace(result, outputs=unpadded, frame=frame, notes=dict(result.notes))
+        fitting = sample.fitting._replace(placements=placements)
+        result = replace(result, outputs=unpadded, fitting=fitting, notes=dict(result.notes))
         if self.wanted != "outputs":
             answers = result.answers if self.wanted == "answers" else result.told
             for answer in answers.values():

@@ -16,12 +16,14 @@ from convspec.language.media import ImageOptions, read_audio, read_image
 from convspec.language.nested import stated_keys
 from convspec.language.tasks import ClassesOptions, TaskOptions, read_task
 from convspec.runtime.signature import Signature
-from convspec.tasks.base import Output, Task
+from convspec.tasks.base import Origin, Output, Task
 from convspec.tasks.choosing import Meaning, tasks_for
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
+#: The nodes that `--pipeline` puts round a network have names that start with this.
+PIPELINE_NODE_PREFIX = "pipeline:"
 #: Names that exporters give to a size that they know nothing of.
 _NO_NAME = (None, "", "?", "None", "-1", "*", -1, 0)
 _KEYS = (
@@ -82,8 +84,8 @@ def _output_entry(task: Task[Any], shared_labels: tuple[str, ...]) -> dict[str, 
 
 
 def signature_in(session: Any, model: "Path | ModelProto | None" = None) -> Signature:
-    """From an onnxruntime session. Given the `model` too, another tool's graph is read for what it
-    shows of its two ends."""
+    """From an onnxruntime session. Given the `model` too, a file that does not state its two ends
+    has its graph read for what it shows of them."""
     if not session.get_inputs() or not all(each.shape for each in session.get_inputs()):
         help = "export it with inputs that each start with a batch axis"
         raise error("bad-model", "the model has no input, or one with no batch axis", help)
@@ -95,10 +97,10 @@ def signature_in(session: Any, model: "Path | ModelProto | None" = None) -> Sign
         signature = _declared(session, stored)
         inputs = signature.inputs
         outputs = {each.name: _output(each, session, stored) for each in session.get_outputs()}
-        if "inputs" in stored:
+        if (origin := _origin(stored)) == "convspec":
             meaning = _meaning(stored)
-        elif _is_ours(stored):
-            inputs, outputs, meaning = _of_first_release(inputs, outputs, stored)
+        elif origin == "release 0.1":
+            inputs, meaning = _of_first_release(inputs, outputs, stored)
         else:
             meaning = Meaning(labels=tuple(map(str, stored.get("labels", ()))))
         is_sound = _is_consistent(signature, outputs.values())
@@ -106,16 +108,18 @@ def signature_in(session: Any, model: "Path | ModelProto | None" = None) -> Sign
         is_sound = False
     if not is_sound:
         raise error("bad-model", "the model's metadata is damaged", "compile it again")
-    if model is not None and not _is_ours(stored):
+    if model is not None and origin != "convspec":
         from convspec.runtime.foreign import shown_by
 
-        inputs, outputs = shown_by(model, inputs, outputs)
+        inputs, outputs = shown_by(model, inputs, outputs, origin)
     signature = signature._replace(inputs=inputs)
     return signature._replace(outputs=tasks_for(outputs, meaning, signature.rank))
 
 
-def _is_ours(stored: Mapping[str, Any]) -> bool:
-    return "bytes_per_input_value" in stored
+def _origin(stored: Mapping[str, Any]) -> Origin:
+    if "inputs" in stored:
+        return "convspec"
+    return "release 0.1" if "bytes_per_input_value" in stored else "another tool"
 
 
 def _is_consistent(signature: Signature, outputs: Iterable[Output]) -> bool:
@@ -140,7 +144,7 @@ def _declared(session: Any, stored: Mapping[str, Any]) -> Signature:
     signature = Signature(
         {each.name: _port(each, stored) for each in session.get_inputs()},
         {},
-        1 if is_pipeline else _fixed(batch),
+        1 if is_pipeline else fixed_size(batch),
         {name: _size_set(rule) for name, rule in rules.items()},
         {name: int(rule["declared"]) for name, rule in rules.items()},
         float(stored.get("bytes_per_input_value", 0)),
@@ -159,12 +163,11 @@ def _port(declared: Any, stored: Mapping[str, Any]) -> Port:
         f"axis {axis} of {declared.name}" if size in _NO_NAME else size
         for axis, size in enumerate(declared.shape)
     )
-    element = declared.type.removeprefix("tensor(").removesuffix(")")
     mean, std = (tuple(map(float, entry[key])) if key in entry else None for key in ("mean", "std"))
     image = read_image(entry["image"]) if "image" in entry else None
     return Port(
         shape if is_pipeline else shape[1:],
-        {"float": "float32", "double": "float64"}.get(element, element),
+        dtype_of(declared),
         int(stored.get("vocabulary", {}).get(declared.name, 0)) or None,
         image if isinstance(image, ImageOptions) else None,
         read_audio(entry["audio"]) if "audio" in entry else None,
@@ -176,7 +179,7 @@ def _port(declared: Any, stored: Mapping[str, Any]) -> Port:
 
 
 def _output(declared: Any, session: Any, stored: Mapping[str, Any]) -> Output:
-    sizes = tuple(map(_fixed, declared.shape))
+    sizes = tuple(map(fixed_size, declared.shape))
     activation = stored.get("activations", {}).get(declared.name)
     entry = stored.get("outputs", {}).get(declared.name, {})
     if stored.get("pipeline"):
@@ -185,14 +188,22 @@ def _output(declared: Any, session: Any, stored: Mapping[str, Any]) -> Output:
         if declared.type == "tensor(uint8)":
             return Output((sizes[-1], *sizes[:-1]), activation, batched=False, channel_axis=-1)
         return Output(sizes, activation, batched=False)
-    batched = _is_ours(stored) or _is_batched(declared.shape, session)
+    origin = _origin(stored)
+    batched = origin != "another tool" or _is_batched(declared.shape, session)
     spacing = tuple(
         Spacing(Fraction(stride), int(margin)) for stride, margin in entry.get("spacing", ())
     )
-    return Output(sizes if batched is False else sizes[1:], activation, spacing or None, batched)
+    shape = sizes if batched is False else sizes[1:]
+    return Output(shape, activation, spacing or None, batched, origin=origin)
 
 
-def _fixed(size: Any) -> int | None:
+def dtype_of(declared: Any) -> str:
+    """NumPy's name for the type of an input or output that onnxruntime lists."""
+    name: str = declared.type.removeprefix("tensor(").removesuffix(")")
+    return {"float": "float32", "double": "float64"}.get(name, name)
+
+
+def fixed_size(size: Any) -> int | None:
     return size if isinstance(size, int) and size > 0 else None
 
 
@@ -218,7 +229,7 @@ def _meaning(stored: Mapping[str, Any]) -> Meaning:
 
 def _of_first_release(
     inputs: Mapping[str, Port], outputs: Mapping[str, Output], stored: Mapping[str, Any]
-) -> tuple[dict[str, Port], dict[str, Output], Meaning]:
+) -> tuple[dict[str, Port], Meaning]:
     """A model of release 0.1 states neither end. This is how that release ran it."""
     ports = dict(inputs)
     for name, port in inputs.items():
@@ -233,8 +244,7 @@ def _of_first_release(
         is_embedding = output.activation in ("l2_norm", "tanh") and output.shape[0] != len(labels)
         if is_list and not is_embedding:
             tasks[name] = ClassesOptions.model_construct()
-    marked = {name: output._replace(of_first_release=True) for name, output in outputs.items()}
-    return ports, marked, Meaning(tasks, labels)
+    return ports, Meaning(tasks, labels)
 
 
 def _overlap(entry: Mapping[str, Any]) -> Overlap:

@@ -25,7 +25,7 @@ _BYTES_PER_WORKER = 2**28
 _MANY_FILES = 12
 
 
-class Run:
+class Job:
     """A file that cannot be used gives a result with `problems`, which `report` hears of at once,
     and the run goes on."""
 
@@ -137,9 +137,8 @@ class Run:
     def _usual_batch(self, batcher: Batcher) -> int:
         if self._keeps_size:
             return 1
-        declared, shape = self.signature.declared, self.signature.first_input.shape
-        sizes = (declared.get(size, 1) if isinstance(size, str) else size for size in shape)
-        return batcher.size_for(prod(sizes))
+        sizes = self.signature.at_declared_size(self.signature.first_input.shape)
+        return batcher.size_for(prod(filter(None, sizes)))
 
     def _is_small(self, position: int) -> bool:
         item, port = self.given[position][0], self.signature.first_input

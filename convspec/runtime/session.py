@@ -5,7 +5,7 @@ import os
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from convspec.data.labels import Labels, origin_of, read_labels
 from convspec.diagnostics import SpecError, error
-from convspec.diagnostics.wording import choices, count
+from convspec.diagnostics.wording import choices, count, quoted
 from convspec.language.fields import optional_count
 from convspec.language.stated import Keywords, Stated
 from convspec.runtime import feeds
@@ -95,15 +95,15 @@ class Session:
         array is fed as it is. A list, a folder or a batch gives a list. A model with several
         inputs takes one argument for each, and one with several outputs gives answers by name."""
         from convspec.runtime.given import items_of
-        from convspec.runtime.running import Run
+        from convspec.runtime.running import Job
 
         items, is_many = items_of(inputs, self.signature)
         session = self.replaced(tile=tile or self.tile)
-        run = Run(session, items, top=optional_count(top, "top"), note=_warn)
-        results = run.results("answers", tells_fit=False)
+        job = Job(session, items, top=optional_count(top, "top"), note=_warn)
+        results = job.results("answers", tells_fit=False)
         answers = [each.answer for each in results if not each.problems]
-        if run.problems:
-            raise SpecError(run.problems)
+        if job.problems:
+            raise SpecError(job.problems)
         return answers if is_many or len(answers) != 1 else answers[0]
 
     def prepare(self, *inputs: Any) -> Any:
@@ -114,22 +114,24 @@ class Session:
 
     def run(
         self,
-        data: Iterable[Any],
+        data: Any,
         output: PathLike | None = None,
         top: int | None = None,
         force: bool = False,
     ) -> "list[Result]":
         """Each sample's result; none, if they go to `output`. Problems are raised at the end."""
+        from convspec.runtime.given import flattened
         from convspec.runtime.results.writing import write
-        from convspec.runtime.running import Run
+        from convspec.runtime.running import Job
 
-        run, results = Run(self, data, top=optional_count(top, "top"), note=_warn), []
+        job = Job(self, flattened([data]), top=optional_count(top, "top"), note=_warn)
+        results = []
         if output is None:
-            results = list(run.results("outputs"))
+            results = list(job.results("outputs"))
         else:
-            write(run, output, force)
-        if run.problems:
-            raise SpecError(run.problems)
+            write(job, output, force)
+        if job.problems:
+            raise SpecError(job.problems)
         return results
 
     def eval(self, *data: Any, against: Any = None) -> "Evaluation":
@@ -221,6 +223,10 @@ def open_model(
 
     check_provider(provider)
     statements, engine = Stated.of(stated), SessionEngine(Path(path), provider, threads=threads)
+    for output in engine.session.get_outputs():
+        if not output.type.startswith("tensor(") or output.type == "tensor(string)":
+            message = f"the output {quoted(output.name)} is {output.type}, and not numbers"
+            raise error("bad-model", message, "export the model with tensors of numbers as outputs")
     signature = signature_in(engine.session, Path(path)).stating(statements)
     if labels:
         unlabelled = signature.meaning_by(signature.meaning._replace(own_labels={}))

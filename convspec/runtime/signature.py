@@ -1,6 +1,6 @@
 """What a model takes and gives, and how files and answers relate to that."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from convspec.analysis import memory, sizes
@@ -9,7 +9,7 @@ from convspec.analysis.tiling import Tiling, spacing_of, tiling_of
 from convspec.arithmetic.sizeset import SizeSet
 from convspec.data.port import Port, usual_white
 from convspec.diagnostics import error
-from convspec.diagnostics.wording import choices, count, listing
+from convspec.diagnostics.wording import choices, listing, shape_text
 from convspec.graph import Graph, Node, ops
 from convspec.language.fields import optional_count
 from convspec.language.media import Fit, ImageOptions
@@ -87,6 +87,10 @@ class Signature(NamedTuple):
             own_labels={name: task.labels for name, task in tasks if task.labels},
         )
 
+    def at_declared_size(self, axes: Iterable[int | str]) -> list[int]:
+        """With 0 for a dynamic axis that has none, as in another tool's model."""
+        return [self.declared.get(axis, 0) if isinstance(axis, str) else axis for axis in axes]
+
     def memory_for(self, values: int) -> float:
         """The bytes that a run on this many input values may take."""
         return 2 * max(self.bytes_per_input_value, 4) * values
@@ -145,6 +149,11 @@ class Signature(NamedTuple):
             return "stretch"
         return "pad" if self.tiling.obstacle else "tile"
 
+    def untiled(self) -> "Signature":
+        """As a pipeline feeds it. That runs an image whole, so it pads what `run` would tile."""
+        is_tiled = self.fit_of(self.first_input) == "tile"
+        return self.stating(Stated(image={"fit": "pad"})) if is_tiled else self
+
     def compare(
         self, expected: Mapping[str, Array], actual: Mapping[str, Array]
     ) -> tuple[float, float]:
@@ -192,7 +201,7 @@ def _restated(port: Port, stated: Stated) -> Port:
             help = f"leave `--{key}` out; to change it, compile the spec with that flag"
             raise error("conflicting-options", message, help)
         if len(values) not in (1, port.channels):
-            message = f"the {key} has {count(len(values), 'value')}, for {port.channels} channels"
+            message = f"the {key} has {len(values)} values, for {shape_text(port.shape)}"
             raise error("bad-value", message, "give one value, or one for each channel")
     if stated.normalisation and not port.dtype.startswith("float"):
         message = f"the model takes {port.dtype}, to which no mean or std can be applied"

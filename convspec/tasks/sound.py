@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -10,10 +10,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import count
 from convspec.language.tasks import SoundOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Answer, Frame, Task
-
-if TYPE_CHECKING:
-    from convspec.backends.onnx.emitter import Emitter
+from convspec.tasks.base import UNFITTED, Answer, Fitting, Task
 
 
 @dataclass(repr=False, eq=False)
@@ -54,17 +51,14 @@ class SoundTask(Task[SoundOptions]):
     tail_name = "samples"
     is_map = True
 
-    def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Sound:
-        return Sound(output, self.options.rate or self._scaled_rate(output, frame or Frame()))
+    def answer(self, output: Array, fitting: Fitting = UNFITTED, top: int = 5) -> Sound:
+        return Sound(output, self.options.rate or self._scaled_rate(output, fitting))
 
-    def _scaled_rate(self, output: Array, frame: Frame) -> int | None:
+    def _scaled_rate(self, output: Array, fitting: Fitting) -> int | None:
         """The input's rate, times the network's scale."""
-        if not frame.rate:
+        if not fitting.rate:
             return None
         if self.output.spacing:
-            return round(frame.rate / self.output.spacing[0].stride)
-        scale: float = output.shape[-1] / frame.placements[0].size
-        return round(frame.rate * scale)
-
-    def tail(self, emit: "Emitter", x: str, frame: Frame) -> tuple[str, str, list[int | str]]:
-        return emit("Squeeze", x, [0]), "float32", [size or "" for size in self.output.shape]
+            return round(fitting.rate / self.output.spacing[0].stride)
+        scale: float = output.shape[-1] / fitting.placements[0].size
+        return round(fitting.rate * scale)

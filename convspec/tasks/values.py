@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -10,10 +10,7 @@ from convspec.diagnostics import error
 from convspec.diagnostics.wording import shape_text
 from convspec.language.tasks import ValuesOptions
 from convspec.support.arrays import Array
-from convspec.tasks.base import Answer, Frame, Task, short
-
-if TYPE_CHECKING:
-    from convspec.backends.onnx.emitter import Emitter
+from convspec.tasks.base import UNFITTED, Answer, Fitting, Task, short
 
 _MOST_PRINTED = 64
 
@@ -59,8 +56,5 @@ class Values(Answer):
 class ValuesTask(Task[ValuesOptions]):
     tail_name = "values"
 
-    def answer(self, output: Array, frame: Frame | None = None, top: int = 5) -> Answer:
+    def answer(self, output: Array, fitting: Fitting = UNFITTED, top: int = 5) -> Answer:
         return Values(output)
-
-    def tail(self, emit: "Emitter", x: str, frame: Frame) -> tuple[str, str, list[int | str]]:
-        return emit("Squeeze", x, [0]), "float32", [size or "" for size in self.output.shape]
