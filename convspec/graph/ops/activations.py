@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from convspec.graph.ops.base import UnaryOp
@@ -180,7 +179,6 @@ FUNCTIONS: dict[str, Function] = {
 }
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Activation(UnaryOp):
     """One of `FUNCTIONS`. With no `arguments`, it gets that function's defaults."""
 

@@ -1,7 +1,6 @@
 """Ops on any axes of a tensor. Axis 0 is the channels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from convspec.arithmetic import reach
@@ -15,7 +14,6 @@ from convspec.graph.space import GLOBAL, POINTWISE, Along, Space, shifted
 Reduction: TypeAlias = Literal["mean", "sum", "max", "min", "l2"]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Reduce(UnaryOp):
     """Each of `axes` becomes 1."""
 
@@ -33,7 +31,6 @@ class Reduce(UnaryOp):
         return GLOBAL if along.axis + 1 in self.axes else POINTWISE
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Permute(UnaryOp):
     """Axis i of the result is axis `order[i]` of the input."""
 
@@ -54,7 +51,6 @@ class Permute(UnaryOp):
         return POINTWISE if self.order[along.axis + 1] == along.axis + 1 else GLOBAL
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Slice(UnaryOp):
     """From `start` up to `stop`, as in Python. If `start` counts from the end, so does `stop`."""
 

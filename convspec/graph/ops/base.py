@@ -3,7 +3,8 @@
 from abc import ABCMeta, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from threading import Lock
+from typing import Literal, Self, TypeAlias, dataclass_transform
 
 from convspec.graph.parameter import Parameter
 from convspec.graph.rules import Dims, Rules
@@ -25,13 +26,24 @@ class _Abstract(ABCMeta):
     __instancecheck__ = type.__instancecheck__
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+_as_dataclass = dataclass(frozen=True, eq=False, repr=False)
+_BUILDING = Lock()
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
 class BaseOp(metaclass=_Abstract):
     """A trait that could be wrong by default has no default. A class attribute may state it.
 
-    Ops inherit their comparison and their text, since `dataclass` would compile three more methods
-    for each op whenever the program starts.
+    Every op is a frozen dataclass. `dataclass` compiles each method that it writes, which for all
+    ops would add a twentieth to `check`. So it is applied when an op is first made, and the methods
+    that are the same for all are inherited.
     """
+
+    def __new__(cls, *_: object, **__: object) -> Self:
+        with _BUILDING:
+            if "__dataclass_fields__" not in vars(cls):
+                _as_dataclass(cls)
+        return super().__new__(cls)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)

@@ -1,7 +1,6 @@
 """Ops where branches meet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from math import prod
 from typing import NamedTuple
@@ -39,7 +38,6 @@ class JoinOp(BaseOp):
     dtype = "float32"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Elementwise(JoinOp):
     """One of `OPERATIONS`, from left to right. With `broadcast`, an axis of 1 is stretched."""
 
@@ -81,7 +79,6 @@ class Elementwise(JoinOp):
         return _stretching(along)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Concat(JoinOp):
     axis: int = 0
 

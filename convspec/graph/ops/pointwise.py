@@ -1,7 +1,6 @@
 """Ops that keep the spatial axes as they are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from convspec.arithmetic.size import Size, product
@@ -12,7 +11,6 @@ from convspec.graph.rules import Dims, Rules, dims_text, need_divisible, need_sp
 from convspec.graph.space import GLOBAL, POINTWISE, Along, Space
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Normalize(PointwiseOp):
     """(x - mean) / std, with one value for all channels or one for each."""
 
@@ -27,7 +25,6 @@ class Normalize(PointwiseOp):
         return not any(self.mean)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Affine(PointwiseOp):
     """x * scale + shift, with one fixed value for all channels or one for each."""
 
@@ -46,7 +43,6 @@ class Affine(PointwiseOp):
         return len(self.scale) > 1 or len(self.shift) > 1
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ChannelScale(PointwiseOp):
     weight: Parameter
 
@@ -55,7 +51,6 @@ class ChannelScale(PointwiseOp):
     keeps_zero = True
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class PRelu(PointwiseOp):
     weight: Parameter
 
@@ -64,7 +59,6 @@ class PRelu(PointwiseOp):
     keeps_zero = True
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Dropout(PointwiseOp):
     p: float
     mode: Literal["element", "channel", "sample"]
@@ -75,7 +69,6 @@ class Dropout(PointwiseOp):
     passes_through = True
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class BatchNorm(PointwiseOp):
     weight: Parameter | None
     bias: Parameter | None
@@ -89,7 +82,6 @@ class BatchNorm(PointwiseOp):
     keeps_zero = False
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class GroupNorm(UnaryOp):
     """Instance normalisation is this with one group for each channel."""
 
@@ -120,7 +112,6 @@ class GroupNorm(UnaryOp):
         return GLOBAL
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class LayerNorm(PointwiseOp):
     """Over the channels at each position."""
 
@@ -136,7 +127,6 @@ class LayerNorm(PointwiseOp):
         return self.bias is None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class LocalResponseNorm(PointwiseOp):
     size: int
     alpha: float
@@ -155,7 +145,6 @@ class LocalResponseNorm(PointwiseOp):
         return inputs[0]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Linear(UnaryOp):
     weight: Parameter
     bias: Parameter | None
@@ -180,7 +169,6 @@ class Linear(UnaryOp):
         return GLOBAL
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Embedding(UnaryOp):
     weight: Parameter
 

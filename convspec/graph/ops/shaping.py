@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from math import prod
 from typing import Any, Literal, TypeAlias
@@ -33,7 +32,6 @@ class Flatten(UnaryOp):
         return GLOBAL
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Reshape(BaseOp):
     """With a second input, `shape` is followed by that one's spatial axes."""
 
@@ -65,7 +63,6 @@ class Reshape(BaseOp):
         return Space("sized") if along.inputs[0] == along.result else GLOBAL
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Pad(UnaryOp):
     amounts: tuple[tuple[int, int], ...]
     mode: PadMode
@@ -89,7 +86,6 @@ class Pad(UnaryOp):
         return sliding(Window(1, before=before, after=after), along.size, self.mode)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Crop(BaseOp):
     """Centred. With no `size`, a second input gives it."""
 
@@ -112,7 +108,6 @@ class Crop(BaseOp):
         return shifted(crop_start(along.size, along.output))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Resize(BaseOp):
     """With no `scale` and no `size`, a second input gives the size."""
 
@@ -164,7 +159,6 @@ class Resize(BaseOp):
         return Space("local" if is_local else "sized", reading)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class PixelShuffle(UnaryOp):
     factor: int
 
@@ -181,7 +175,6 @@ class PixelShuffle(UnaryOp):
         return Space("local", reach.transposed(Window(self.factor, self.factor)))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class PixelUnshuffle(UnaryOp):
     factor: int
 
@@ -203,7 +196,6 @@ class PixelUnshuffle(UnaryOp):
         return sliding(Window(self.factor, self.factor), along.size)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ChannelShuffle(UnaryOp):
     groups: int
 

@@ -1,7 +1,6 @@
 """Ops that give a tensor without reading the values of another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from convspec.arithmetic.size import Size
 from convspec.graph.ops.base import BaseOp, DType
@@ -10,7 +9,6 @@ from convspec.graph.rules import Dims, Rules, need_spatial
 from convspec.graph.space import POINTWISE, Along, Space
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Input(BaseOp):
     name: str
     sizes: Dims
@@ -31,7 +29,6 @@ class Input(BaseOp):
         return POINTWISE
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Constant(BaseOp):
     """`weight`, for each sample of its input's batch."""
 

@@ -1,7 +1,6 @@
 """Ops that slide a window over the spatial axes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from math import prod
 from typing import Literal
@@ -18,7 +17,6 @@ from convspec.graph.rules import Dims, Rules, dims_text, need_spatial
 from convspec.graph.space import GLOBAL, Along, Space, sliding
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Conv(UnaryOp):
     """The weight is [out, in / groups, *kernel]."""
 
@@ -48,7 +46,6 @@ class Conv(UnaryOp):
         return sliding(self.windows[along.axis], along.size, self.padding_mode)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ConvTranspose(BaseOp):
     """The weight is [in, out / groups, *kernel]. A second input, if any, gives the output's size,
     and `output_padding` is then unused."""
@@ -97,7 +94,6 @@ class ConvTranspose(BaseOp):
         return Space("local", reach.transposed(self.windows[along.axis]))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Pool(UnaryOp):
     """A max pool pads with -inf. An average never counts the overhang of ceil mode."""
 
@@ -128,7 +124,6 @@ class Pool(UnaryOp):
         return sliding(self.windows[along.axis], along.size)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class AdaptivePool(UnaryOp):
     """A global pool is this with every size 1."""
 
