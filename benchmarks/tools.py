@@ -43,20 +43,20 @@ def commands(folder, only):
         folder / "m.onnx",
     )
     save_file(random_weights(networks.load("resnet50").graph), weights)
-    torchinfo, export = (
-        process("-c", _TORCHINFO, runs=3),
-        process("-c", _EXPORT, weights, model, runs=3),
-    )
+    torchinfo, export = ("-c", _TORCHINFO), ("-c", _EXPORT, weights, model)
     for title, ours, theirs in [
-        ("`check` ResNet-50, against torchinfo", _convspec("check", spec, runs=11), torchinfo),
-        ("`summary` ResNet-50, against torchinfo", _convspec("summary", spec, runs=11), torchinfo),
+        ("`check` ResNet-50, against torchinfo", ("check", spec), torchinfo),
+        ("`summary` ResNet-50, against torchinfo", ("summary", spec), torchinfo),
         (
             "`compile` ResNet-50, against `torch.onnx.export`",
-            _convspec("compile", spec, "--weights", weights, "-o", model),
+            ("compile", spec, "--weights", weights, "-o", model),
             export,
         ),
     ]:
-        yield title, _figures(*ours), _figures(*theirs), f"{theirs[0] / ours[0]:.1f}"
+        # In turns, since the machine's speed drifts.
+        turns = [(_convspec(*ours), process(*theirs, runs=1)) for _ in range(5)]
+        own, peer = np.median(turns, 0)
+        yield title, _figures(*own), _figures(*peer), f"{peer[0] / own[0]:.1f}"
     for title, script in _FLOORS.items():
         yield f"floor: importing {title}", _figures(*process("-c", script)), "", ""
     report = _convspec("report", networks.EXAMPLES / "densenet121.yaml", "-o", folder / "r.html")

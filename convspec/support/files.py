@@ -1,6 +1,7 @@
 """Writing outputs whole or not at all, and never over an input or a file of another kind."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from convspec.diagnostics import error
 from convspec.support.file_kinds import FileKind
 
 PathLike: TypeAlias = str | os.PathLike[str]
+_LARGE = 2**20
 
 
 @contextmanager
@@ -35,6 +37,14 @@ def whole_or_nothing(path: Path) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as problem:
         raise error("cannot-write", f"cannot write {path}: {problem.strerror or problem}") from None
+
+
+def write_large(file: BinaryIO, parts: Iterable[bytes | memoryview]) -> None:
+    """Sends each large part on its way to the disk at once, so that less is left to wait for."""
+    for part in parts:
+        file.write(part)
+        if len(part) >= _LARGE and sys.platform == "linux" and file.seekable():
+            os.posix_fadvise(file.fileno(), file.tell() - len(part), 0, os.POSIX_FADV_DONTNEED)
 
 
 def write_text(path: Path, text: str) -> None:

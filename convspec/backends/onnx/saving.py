@@ -11,7 +11,7 @@ from onnx import helper
 
 from convspec.backends.onnx.model import Model
 from convspec.support.arrays import Array
-from convspec.support.files import whole_or_nothing
+from convspec.support.files import whole_or_nothing, write_large
 
 #: A protobuf holds under 2 GiB.
 LARGEST_FILE = 2**31 - 1
@@ -62,7 +62,7 @@ def save(model: Model, path: Path) -> list[Path]:
                 data_path, places = _save_data(model, path)
                 parts = pieces(model, places)
                 written.append(data_path)
-            file.writelines(parts)
+            write_large(file, parts)
     except BaseException:
         for each in set(written[1:]) - earlier:
             each.unlink()
