@@ -130,13 +130,15 @@ class Document:
                 self.problems += problem.at(
                     next(iter(inputs.values())).span if inputs else self.start
                 ).diagnostics
-        return {name: self._restated(each) for name, each in inputs.items()}
+        ranks = {len(each.options.shape) for each in inputs.values() if each.options}
+        return {name: self._restated(each, ranks) for name, each in inputs.items()}
 
-    def _restated(self, declared: Declared) -> Declared:
+    def _restated(self, declared: Declared, ranks: set[int]) -> Declared:
         """With the caller's `mean` and `std`, which are part of the graph."""
-        options, stated = declared.options, self.overrides.stated.normalisation
-        if not options or not stated or options.dtype == "int64":
+        options = declared.options
+        if not options or options.dtype == "int64":
             return declared
+        stated = self.overrides.stated.for_input(len(options.shape), ranks).normalisation
         entries = {key: entry for key, entry in declared.entries.items() if key not in stated}
         return Declared(options.model_copy(update=stated), entries, declared.span)
 

@@ -65,6 +65,10 @@ class Stated(NamedTuple):
     def normalisation(self) -> dict[str, tuple[float, ...]]:
         return {key: value for key, value in (("mean", self.mean), ("std", self.std)) if value}
 
+    def for_input(self, rank: int, ranks: Collection[int]) -> "Stated":
+        """Of inputs with these `ranks`. Beside an image, `mean` and `std` are the image's alone."""
+        return self._replace(mean=None, std=None) if rank != 3 and 3 in ranks else self
+
     def image_over(self, written: ImageOptions | None) -> ImageOptions | None:
         """None stands for `image: unknown`, which only the scale of the pixels settles."""
         if written is None and not (self.normalisation or "range" in self.image):

@@ -25,6 +25,12 @@ _ACTIVATIONS = {
     "Softmax": "softmax", "LogSoftmax": "log_softmax", "Sigmoid": "sigmoid",
     "HardSigmoid": "sigmoid", "Tanh": "tanh", "ArgMax": "argmax",
 }  # fmt: skip
+#: An activation and the node after it, which together still give probabilities.
+_PAIRS: dict[tuple[str | None, str], str] = {
+    ("sigmoid", "Clip"): "sigmoid",
+    ("softmax", "Clip"): "softmax",
+    ("log_softmax", "Exp"): "softmax",
+}
 _DROPS_AN_AXIS = {"ArgMax", "Gather", "ReduceMax", "ReduceMean", "ReduceSum", "Squeeze"}
 #: These work in either layout, so the layout shows before them.
 _ANY_LAYOUT = _UNCHANGED | _ARITHMETIC | {"Clip", "Relu", "Greater", *_ACTIVATIONS} - {"ArgMax"}
@@ -119,10 +125,8 @@ class _Graph:
                 waiting += node.input
             elif node and node.op_type in _KEEPS_BOUNDS:
                 waiting.append(node.input[0])
-            elif (
-                node and node.op_type == "Exp" and self._activation(node.input[0]) == "log_softmax"
-            ):
-                found.add("softmax")
+            elif node and node.op_type in ("Exp", "Clip"):
+                found.add(_PAIRS.get((self._activation(node.input[0]), node.op_type), ""))
             else:
                 found.add(_ACTIVATIONS.get(node.op_type, "") if node else "")
         return (found.pop() or None) if len(found) == 1 else None

@@ -100,7 +100,11 @@ class Signature(NamedTuple):
         if self.pipeline and stated != Stated():
             message = "a `--pipeline` model has its preprocessing and its task built in"
             raise error("conflicting-options", message, "state them when you compile it")
-        inputs = {name: _restated(port, stated) for name, port in self.inputs.items()}
+        ranks = {len(port.shape) for port in self.inputs.values()}
+        inputs = {
+            name: _restated(port, stated.for_input(len(port.shape), ranks))
+            for name, port in self.inputs.items()
+        }
         tasks, known = stated.tasks_of(self.outputs), self.meaning
         # A new task keeps the labels only if it has a use for them.
         kept = {name: each for name, each in known.own_labels.items() if name not in tasks}

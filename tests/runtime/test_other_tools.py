@@ -92,11 +92,22 @@ def test_a_channels_last_map_and_a_decided_one(model):
 @pytest.mark.parametrize(
     ("last", "expected"), [("Softmax", [0.999909, 4.54e-5]), ("Sigmoid", [0.999955, 0.5])]
 )
-def test_a_last_activation_is_not_applied_again(last, expected, model):
-    session = model("(float[N,3] x) => (float[N,3] y)", f"a = {last}(x) y = Identity(a)")
+@pytest.mark.parametrize("after", ["Identity", "Clip"])
+def test_a_last_activation_is_not_applied_again(last, expected, after, model):
+    session = model("(float[N,3] x) => (float[N,3] y)", f"a = {last}(x) y = {after}(a)")
     assert session.predict(np.float32([10, 0, 0])).probabilities[:2] == pytest.approx(
         expected, 1e-3
     )
+
+
+def test_a_mean_is_the_images_and_not_a_vectors(model):
+    feeds = {"x": np.ones((1, 3, 2, 2), np.float32), "v": np.float32([[10, 20, 30]])}
+    signature = "(float[N,3,2,2] x, float[N,3] v) => (float[N,3] y)"
+    theirs = model(signature, "g = GlobalAveragePool(x) f = Flatten(g) y = Add(f, v)", mean=0.25)
+    layers = [{"global_avg_pool": {"from": "x"}}, "flatten", {"add": "v"}]
+    ours = convspec.load({"inputs": {"x": [3, 2, 2], "v": [3]}, "layers": layers})
+    for session in (theirs, ours.session(mean=0.25)):
+        assert session(**feeds).tolist() == [[10.75, 20.75, 30.75]]
 
 
 def test_scores_of_anchors_are_values(model):
@@ -221,8 +232,9 @@ def test_a_gap_among_whole_numbers_is_not_called_nan(model, convspec_cli):
 
 @pytest.mark.filterwarnings("ignore:convspec")
 def test_an_input_of_one_number(model):
-    graph = "(float[1,3,8,8] x, float[1] t) => (float[1,3,8,8] y)", "y = Mul(x, t)"
+    graph = "(float[1,3] x, float[1] t) => (float[1,3] y)", "y = Mul(x, t)"
     assert "3 values, for a scalar" in errors_of(model, *graph, mean=[0.5] * 3)[0].message
+    graph = "(float[1,3,8,8] x, float[1] t) => (float[1,3,8,8] y)", "y = Mul(x, t)"
     tiled = model(*graph, tile=8)(np.ones((1, 3, 9, 9)), [2.0])
     np.testing.assert_allclose(tiled, np.full((1, 3, 9, 9), 2), 1e-6)
 
