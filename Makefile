@@ -18,9 +18,10 @@ test: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(PYTEST)
+	$(PYTEST) -m "not slow"
 
 conformance: $(VENV)/.installed-conformance $(VENV)/runtimes/.installed
+	$(PYTEST) -m slow
 	$(PYTEST) tests/conformance
 
 lowest: $(VENV)/.installed-dev

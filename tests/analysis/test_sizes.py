@@ -110,6 +110,7 @@ def assert_sizes_equal_the_trials(spec):
                     assert not changed or squares
 
 
+@pytest.mark.slow
 @given(growing.strided_networks())
 def test_sizes_of_a_strided_network_equal_a_trial_of_every_size(spec):
     assert_sizes_equal_the_trials(spec)

@@ -60,6 +60,7 @@ def compute(op_type, attributes, x, weight=None, bias=0):
     return y + np.reshape(bias, (-1, *[1] * len(sizes)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op_type", "at_least"),
     [

@@ -210,6 +210,7 @@ dist.destroy_process_group()
 """
 
 
+@pytest.mark.slow
 def test_two_processes_train_it_as_one_does(tmp_path):
     net = awkward_network()
     module, (x,) = net.to_torch(), sample(net, 8)

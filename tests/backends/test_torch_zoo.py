@@ -28,6 +28,7 @@ _SMALL = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", _SMALL)
 def test_trains_and_compiles(name, tmp_path):
     assert_trains_and_compiles(example(name, **_SMALL[name]), tmp_path)

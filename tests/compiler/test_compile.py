@@ -50,11 +50,8 @@ LIGHTER = {
 CIFAR = EXAMPLES / "cifar10.yaml"
 
 
-#: Their weights are many at any size, so only `make conformance` compiles them.
-HEAVY = ("alexnet", "siamese")
-
-
-@pytest.mark.parametrize("name", [each for each in ZOO if each not in HEAVY])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ZOO)
 def test_every_example_compiles_and_verifies(name, tmp_path):
     net = example(name, **LIGHTER.get(name, {}))
     net.compile(tmp_path / "m.onnx", random_weights=True)
@@ -146,6 +143,7 @@ def test_a_spec_cannot_copy_a_private_file_into_the_model(tmp_path):
         assert (error.code, error.line) == ("bad-labels", 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "target"),
     [

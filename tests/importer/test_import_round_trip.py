@@ -25,6 +25,7 @@ SMALL = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SMALL)
 def test_a_zoo_network_comes_back(name, tmp_path):
     assert_same_model(*round_trip(example(name, **SMALL[name]), tmp_path))

@@ -7,6 +7,8 @@ from convspec.pictures.animation import save
 from tests.pictures.measuring import assert_connections_are_drawn, assert_fits
 from tests.support import ZOO, example, network
 
+pytestmark = pytest.mark.slow
+
 # Each label against the picture's edge, the other labels, the boxes, and points along the lines.
 COLLISIONS = """() => [...document.querySelectorAll("svg.convspec")].flatMap(svg => {
   const found = [], edge = svg.getBoundingClientRect();

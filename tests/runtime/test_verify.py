@@ -44,6 +44,7 @@ def deaf_weights():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [wrong_pad, wrong_weight])
 @pytest.mark.parametrize("foreign", [False, True])
 @pytest.mark.parametrize("deaf", [False, True])
@@ -54,6 +55,7 @@ def test_a_fault_in_the_first_layer(fault, foreign, deaf, tmp_path):
     assert (error.code, error.layer) == ("verify-failed", "features.0.0")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("foreign", [False, True])
 def test_a_fault_further_in(foreign, tmp_path):
     layer = "features.3.1.block.3.0"
