@@ -1,5 +1,7 @@
 """The other ways to a faster model, each from PyTorch's export."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import nncf
@@ -39,9 +41,10 @@ def quantiser(subject):
 def by_nncf(subject):
     def make(path):
         model = openvino.Core().read_model(subject.export())
-        quantised = nncf.quantize(
-            model, nncf.Dataset(subject.samples), subset_size=len(subject.samples)
-        )
+        with redirect_stdout(sys.stderr):  # Its progress bar would land in the table.
+            quantised = nncf.quantize(
+                model, nncf.Dataset(subject.samples), subset_size=len(subject.samples)
+            )
         openvino.save_model(quantised, path, compress_to_fp16=False)
 
     return subject.made("nncf.xml", make)

@@ -74,7 +74,7 @@ def _speeds(each, batch):
     row = [
         each.name,
         batch,
-        f"{export:.3g} ms",
+        f"{export:.3g} ms" if export < 100 else f"{export:,.0f} ms",
         *(f"{export / value:.2f}" for value in ms.values()),
     ]
     if batch > 1:
