@@ -41,7 +41,8 @@ def _log_softmax(np: Any, x: Any, axis: int) -> Any:
 
 def _gelu_nodes(emit: Any, x: str) -> Any:
     gate = emit("Add", emit("Erf", emit("Div", x, math.sqrt(2))), 1.0)
-    return emit("Mul", emit("Mul", x, gate), 0.5)
+    # With the half last, onnxruntime does not fuse it where another Mul follows, as in int8.
+    return emit("Mul", emit("Mul", x, 0.5), gate)
 
 
 def _gelu_tanh_nodes(emit: Any, x: str) -> Any:

@@ -37,6 +37,7 @@ BLOCKS = {
         "relu",
     ],
     "pools": [{"max_pool": 2}, {"avg_pool": 2}],
+    "global_max_pool": ["global_max_pool"],
     "split": [{"sequence": [{"slice": [0, 8]}, conv(8), {"concat": "input"}]}],
     "upsample": [{"upsample": 2}],
 }
@@ -79,6 +80,11 @@ def test_a_float_layer_between_int8_ones_stays_in_float():
     net, samples = sandwich(conv(name="kept"))
     found = kernels(in_int8(calibrated(net, samples), lambda layer: layer.name != "kept"))
     assert (found["QLinearConv"], found["Conv"]) == (2, 1)
+
+
+def test_a_gelu_between_int8_layers_is_one_kernel():
+    found = kernels(in_int8(calibrated(*sandwich("gelu"))))
+    assert (found["Gelu"], found["Erf"]) == (1, 0)
 
 
 def test_operands_of_a_concat_share_a_scale_and_so_are_copied():
