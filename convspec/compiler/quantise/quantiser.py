@@ -21,6 +21,7 @@ from convspec.compiler.quantise.samples import Samples
 from convspec.compiler.quantise.search import Search
 from convspec.compiler.quantise.statistics import Observer
 from convspec.compiler.quantise.stepper import Stepper
+from convspec.compiler.quantise.sums import sums_in_pairs
 from convspec.compiler.quantise.timing import Tuned, fastest_plan
 from convspec.compiler.quantise.whole_maps import whole_maps_as_linear
 from convspec.compiler.quantise.widening import widen_depthwise
@@ -51,7 +52,7 @@ def quantised_model(
     """None if the target is this processor, and int8 is no faster on it."""
     tolerance = options.tolerance or min(map(_default_tolerance, signature.outputs.values()))
     read = sample_reader(options.calibrate, signature, note, options.progress)
-    prepared = widen_depthwise(*whole_maps_as_linear(graph, weights))
+    prepared = widen_depthwise(*whole_maps_as_linear(sums_in_pairs(graph), weights))
     is_tuned = options.target == "cpu"
     candidates = faster_graphs(*prepared, options) if is_tuned else [Rewritten(*prepared, {})]
     for chosen in candidates:

@@ -16,6 +16,7 @@ from convspec.compiler.quantise.layers import layers_of
 from convspec.compiler.quantise.lowering import lower_plan
 from convspec.compiler.quantise.statistics import Observer
 from convspec.compiler.quantise.stepper import Stepper
+from convspec.compiler.quantise.sums import sums_in_pairs
 from convspec.compiler.quantise.widening import widen_depthwise
 from convspec.weights.initialise import random_inputs, random_weights
 
@@ -30,7 +31,8 @@ def noise(net, count, seed=0):
 
 
 def calibrated(net, samples, weights=None, rewrite=widen_depthwise):
-    graph, weights = rewrite(*run_passes(net.graph, weights or random_weights(net.graph)))
+    graph, weights = run_passes(net.graph, weights or random_weights(net.graph))
+    graph, weights = rewrite(sums_in_pairs(graph), weights)
     layers = layers_of(graph)
     observer = Observer(Stepper(graph, weights, layers), 1)
     observer.watch_closely(samples, False)

@@ -27,6 +27,10 @@ EXCITE = [
 DEPTHWISE = {"conv": {"kernel": 3, "padding": "same", "groups": "depthwise"}}
 BLOCKS = {
     "residual": [{"sequence": [conv(**RELU), conv(), {"add": "input"}, "relu"]}],
+    "long_sum": [
+        {"sequence": [conv(name="a"), conv(name="b"), conv(), {"add": ["input", "a", "b", 2]}]},
+        "relu",
+    ],
     "relu6": [conv(activation="relu6"), DEPTHWISE, "relu6"],
     "silu": ["silu"],
     "hard_swish": ["hard_swish"],
