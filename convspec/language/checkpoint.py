@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 from pydantic import Field
@@ -70,6 +70,11 @@ def as_checkpoint(source: Any) -> Checkpoint:
             "unknown-key", f"the keys of `weights` are {choices(Checkpoint._fields, 'and')}"
         )
     return source if isinstance(source, Checkpoint) else Checkpoint(source)
+
+
+def read_globs(globs: Any) -> tuple[str, ...]:
+    is_many = isinstance(globs, Iterable) and not isinstance(globs, str)
+    return fields.each(fields.text, globs if is_many else [globs])
 
 
 def read_renames(rules: Any) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Any
 from convspec.diagnostics import error
 from convspec.diagnostics.wording import choices, past_limit, quoted
 from convspec.graph import Graph
-from convspec.language.checkpoint import Checkpoint, read_renames
+from convspec.language.checkpoint import Checkpoint, read_globs, read_renames
 from convspec.language.nested import read_argument
 from convspec.support import limits
 from convspec.weights.parametrisations import gathered
@@ -38,8 +38,7 @@ class Namer:
         self.shapes = {each.name: each.shape for each in graph.owners}
         self.origin = origin
         self.prefix = "" if checkpoint.prefix is None else str(checkpoint.prefix).removesuffix(".")
-        ignore = checkpoint.ignore
-        self.ignore = [ignore] if isinstance(ignore, str) else list(ignore or ())
+        self.ignore = read_argument(read_globs, checkpoint.ignore or (), "ignore")
         self.rules = read_argument(read_renames, checkpoint.rename or {}, "rename")
         self._deadline: float | None = None
 

@@ -194,6 +194,7 @@ def test_the_file_of_a_checkpoint_is_never_the_output(saved):
         ({"key": "conv"}, "--weights-prefix conv."),
         ({"prefix": "trunk"}, "starts with `trunk`"),
         ({"rename": {"running_.*": "x"}}, "turns both `bn.running_mean` and `bn.running_var`"),
+        ({"ignore": ["fc.*", None]}, "`ignore`"),
         ({"rename": {"(": "x"}}, "has a mistake"),
         ({"rename": {"a": r"\1"}}, "has a mistake"),
         ({"rename": {"a.*": "b.*"}}, "takes no globs"),
