@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from math import inf
+from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ from convspec.support.progress import progress_bar
 #: Each attempt aims at this share of the tolerance, and leaves at most this share of the harm.
 _AIM, _MOST_LEFT = 0.9, 0.7
 _MOST_ATTEMPTS = 12
+#: More would mostly find a plan that is lucky on the held-out samples.
+_STEPS_BACK = 2
 
 
 class Verdict(NamedTuple):
@@ -74,17 +76,35 @@ class Search:
     def within_tolerance(self, plan: Int8Plan, costs: Costs, tolerance: float) -> Int8Plan | None:
         """The plan, or else the fastest that is found to be close enough. The distance is taken to
         grow as the square root of the harm."""
-        limit = inf
+        limit = missed = inf
         for _ in range(_MOST_ATTEMPTS):
             if not has_weights(plan):
                 break
             distance = self.verdict(plan).distance
             if distance <= tolerance:
-                return plan
+                if missed == inf:
+                    return plan
+                return self._stepped_back(plan, (limit, missed), costs, tolerance)
             share = min((_AIM * tolerance / distance) ** 2, _MOST_LEFT)
-            limit = share * min(self.chooser.harm_of(plan, self.harm), limit)
+            missed = min(self.chooser.harm_of(plan, self.harm), limit)
+            limit = share * missed
             plan = self.chooser.fastest_within(costs, self.harm, limit)
         return None
+
+    def _stepped_back(
+        self, plan: Int8Plan, limits: tuple[float, float], costs: Costs, tolerance: float
+    ) -> Int8Plan:
+        """An attempt may keep far more in float than is needed. So limits of harm are tried between
+        the one that met the tolerance and the last that missed it."""
+        met, missed = limits
+        for _ in range(_STEPS_BACK):
+            limit = sqrt(met * missed)
+            faster = self.chooser.fastest_within(costs, self.harm, limit)
+            if has_weights(faster) and self.verdict(faster).distance <= tolerance:
+                plan, met = faster, limit
+            else:
+                missed = limit
+        return plan
 
 
 def has_weights(plan: Int8Plan) -> bool:
