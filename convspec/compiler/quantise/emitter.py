@@ -37,6 +37,11 @@ class Int8Emitter(Emitter):
             fill = np.uint8(np.clip(np.rint(value / grid.scale) + grid.zero, 0, TOP))
             codes = self("Pad", self.codes(inputs[0], grid), inputs[1], fill, **attributes)
             return self.decoded(codes, grid)
+        if op_type == "GlobalMaxPool" and inputs[0] in self.grids:
+            # It has no integer kernel, but a MaxPool of a known size does.
+            source = self.shaped_like[inputs[0]]
+            if not source.dynamic:
+                return self("MaxPool", inputs[0], kernel_shape=source.spatial_shape)
         if op_type == "Shape" and (node := self.shaped_like.get(inputs[0])) and self._follows(node):
             batch = self._input_size(next(iter(self.graph.inputs)), 0)
             return vector(self, [batch, *map(self._size, node.dims)])

@@ -130,9 +130,6 @@ class _Lowering:
             return self.emit.decoded(
                 repeated(self.emit, self.emit.codes(x, grid), layer.node), grid
             )
-        if isinstance(op, ops.AdaptivePool) and _is_whole_maximum(layer.node, op):
-            sizes = layer.operands[0].spatial_shape
-            return self._result(layer, self.emit("MaxPool", x, kernel_shape=sizes))
         if isinstance(op, ops.Reshape):
             return self._reshaped(layer, x)
         y = self._as_written([layer.node], names)
@@ -241,8 +238,3 @@ class _Lowering:
         if not excess.any() and not any(filters.crop):
             return None
         return self.emit.constant([-each or 2**62 for each in excess.tolist()])
-
-
-def _is_whole_maximum(node: Node, op: ops.AdaptivePool) -> bool:
-    """GlobalMaxPool has no integer kernel, but a MaxPool of a known size does."""
-    return op.reduce == "max" and set(op.size) == {1} and not node.inputs[0].dynamic

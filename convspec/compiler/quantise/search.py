@@ -84,7 +84,7 @@ class Search:
             if distance <= tolerance:
                 if missed == inf:
                     return plan
-                return self._stepped_back(plan, (limit, missed), costs, tolerance)
+                return self._stepped_back(plan, limit, missed, costs, tolerance)
             share = min((_AIM * tolerance / distance) ** 2, _MOST_LEFT)
             missed = min(self.chooser.harm_of(plan, self.harm), limit)
             limit = share * missed
@@ -92,11 +92,10 @@ class Search:
         return None
 
     def _stepped_back(
-        self, plan: Int8Plan, limits: tuple[float, float], costs: Costs, tolerance: float
+        self, plan: Int8Plan, met: float, missed: float, costs: Costs, tolerance: float
     ) -> Int8Plan:
         """An attempt may keep far more in float than is needed. So limits of harm are tried between
         the one that met the tolerance and the last that missed it."""
-        met, missed = limits
         for _ in range(_STEPS_BACK):
             limit = sqrt(met * missed)
             faster = self.chooser.fastest_within(costs, self.harm, limit)
